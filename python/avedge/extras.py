@@ -10,6 +10,7 @@ _EXTRAS = {
     "mic": ("Listening to a microphone", ("pyaudio",)),
     "files": ("Reading audio and video files", _FILES),
     "train": ("Training", _FILES + _TRAIN),
+    "web": ("Serving the page", (*_FILES, "aiohttp")),
     "cluster": ("Running on a Dask cluster", ("distributed",)),
 }
 _FIRST = {"mic": " (on Debian, after sudo apt install portaudio19-dev python3-dev gcc)"}

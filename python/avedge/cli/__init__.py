@@ -9,6 +9,7 @@ from avedge.errors import AvedgeError
 
 COMMANDS = {
     "demo": "train on bundled synthetic clips, then listen to a recording",
+    "record": "record takes of a command with this machine's microphone and camera",
     "train": "learn commands from a folder or list of clips",
     "evaluate": "measure how well it will work for someone new, or on a long recording",
     "classify": "name the command in each clip",
@@ -16,6 +17,7 @@ COMMANDS = {
     "inspect": "describe a model",
     "export": "write a model as an ONNX graph that runs without avedge",
     "deploy": "install the runtime, a model and settings on boards, over ssh",
+    "pull": "add the takes that were recorded on boards to a folder here",
     "doctor": "check the microphone, the camera and the install",
     "study": "repeat a paper's experiments on your own clips",
 }

@@ -30,7 +30,7 @@ def run(options: Namespace) -> int:
 
     def install() -> Iterator["Finding"]:
         yield checkup.Finding(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")
-        for extra in ("mic", "files", "train"):
+        for extra in ("mic", "files", "web", "train"):
             try:
                 require(extra)
                 yield checkup.Finding(f"[{extra}] is installed")

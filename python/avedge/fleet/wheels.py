@@ -19,7 +19,7 @@ from avedge.errors import SettingError
 PACKAGE = Path(avedge.__file__).parent
 _TOOL = Path("tools/build_wheel.py")
 _ROBOT_EXTRAS = ("files", "web")  # PyAudio, for [mic], comes from the board's own system
-_CONTENT = (".py", ".onnx", ".safetensors")
+_CONTENT = (".py", ".onnx", ".safetensors", ".html", ".css", ".js", ".svg")
 
 
 def digest(files: Iterable[tuple[str, bytes]]) -> str:

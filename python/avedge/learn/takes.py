@@ -10,7 +10,6 @@ from pathlib import Path
 import joblib
 import numpy as np
 import soxr
-from tqdm import tqdm
 
 from avedge.arrays import Floats
 from avedge.errors import ClipError
@@ -20,6 +19,7 @@ from avedge.features.observation import Bag, Observation
 from avedge.features.voice import encoder
 from avedge.features.voice.utterances import clip_utterances
 from avedge.learn import cache
+from avedge.learn.progress import Progress, stage
 from avedge.media.clips import OTHER, Clip
 from avedge.media.decode import clip_sound, streams_in
 from avedge.media.sound import SAMPLE_RATE
@@ -44,14 +44,23 @@ class Take:
 
 
 def describe(
-    clips: list[Clip], voice_graph: bytes | None, movement: str | None = DENSE, *, mirrored: bool = True, progress: bool
+    clips: list[Clip],
+    voice_graph: bytes | None,
+    movement: str | None = DENSE,
+    *,
+    mirrored: bool = True,
+    progress: Progress,
 ) -> tuple[list[Take], list[str]]:
     """The takes in order, and a line for each clip that gave none. `movement` names the gesture descriptors."""
     voice_key = voice_graph and f"{hashlib.sha256(voice_graph).hexdigest()} {encoder.fingerprint()}"
     variants = gesture.TRAINING_VARIANTS if mirrored else (gesture.AS_IS,)
     jobs = (joblib.delayed(_take)(clip, voice_graph, voice_key, movement, variants, cache.folder()) for clip in clips)
     parallel = joblib.Parallel(-1, prefer="threads", return_as="generator")
-    results = list(tqdm(parallel(jobs), "Reading clips", len(clips), leave=False, disable=None if progress else True))
+    results = []
+    with stage("Reading clips", len(clips), progress) as advance:
+        for result in parallel(jobs):
+            results.append(result)
+            advance()
     cache.trim()
     takes = [result for result in results if isinstance(result, Take)]
     return takes, [str(result) for result in results if not isinstance(result, Take)]

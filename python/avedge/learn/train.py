@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from avedge.arrays import Indices
 from avedge.errors import ClipError, SettingError
@@ -22,6 +21,7 @@ from avedge.learn.paper.choice import DEFAULT, Choice
 from avedge.learn.paper.scorers import fit_scorers
 from avedge.learn.paper.settings import Settings
 from avedge.learn.paper.words import CODEWORDS
+from avedge.learn.progress import Progress, stage
 from avedge.learn.recipes import RECIPES, TRACK, Recipe
 from avedge.learn.setup import Setup
 from avedge.learn.takes import NO_STREAM, Take, describe, loaded_encoder, with_usual_streams
@@ -52,7 +52,7 @@ def train(
     voice_only: Collection[str] = (),
     words: WordSettings | None = None,
     seed: int = 0,
-    progress: bool = False,
+    progress: Progress = False,
 ) -> Model:
     """Learns the commands in a folder or list of clips. A ClipError lists everything that is wrong with them.
 
@@ -70,7 +70,7 @@ def train(
                 f"{clips}: has transcripts, which take only the states, mixtures, lda, word order and seed;"
                 " leave out the options that are for commands"
             )
-        return train_words(clips, words or WordSettings(), seed, progress=progress)
+        return train_words(clips, words or WordSettings(), seed, progress=progress is True)
     if words:
         raise SettingError(f"{clips}: has commands; leave out the options that are for connected words")
     rules = marked_rules({PRIORITY: priority, BOTH: both, VOICE_ONLY: voice_only})
@@ -97,7 +97,7 @@ def read_takes(
     *,
     gesture: str | None = DENSE,
     mirrored: bool = True,
-    progress: bool,
+    progress: Progress,
 ) -> tuple[list[Take], bytes | None]:
     """The takes, and the voice encoder that described them if any has sound. None leaves a stream out."""
     clips, problems = find_clips(source, labelled=True)
@@ -148,7 +148,7 @@ def fit(
     rules: dict[str, str],
     seed: int,
     *,
-    progress: bool,
+    progress: Progress,
     choice: Choice | None = None,
 ) -> CommandModel:
     if not 0 <= seed < 2**32:
@@ -179,15 +179,14 @@ def fit(
 
 
 def _fit_default(
-    takes: list[Take], names: tuple[str, ...], graph: bytes | None, rules: dict[str, str], seed: int, progress: bool
+    takes: list[Take], names: tuple[str, ...], graph: bytes | None, rules: dict[str, str], seed: int, progress: Progress
 ) -> tuple[Commands, dict[str, Scorer], list[str]]:
     used = [s for s in RECIPES if any(s in take.observations for take in takes if take.command != OTHER)]
-    bar = tqdm(desc="Learning", total=2 * len(used), leave=False, disable=None if progress else True)
-    with threadpool_limits(1), bar:
+    with threadpool_limits(1), stage("Learning", 2 * len(used), progress) as advance:
         streams = {}
         for stream in used:
             streams[stream] = _compare(stream, takes, names, graph, seed)
-            bar.update()
+            advance()
         classes = _classes(streams, len(names))
         commands = Commands(names, {stream: tuple(each.tolist()) for stream, each in classes.items()}, rules)
         _check_rules(commands)
@@ -195,7 +194,7 @@ def _fit_default(
         for stream, compared in streams.items():
             scorers[stream], doubts = _scorer(stream, compared, classes[stream], takes, names)
             notes += advice.on_likeness(stream, names, compared.likeness.same, classes) + doubts
-            bar.update()
+            advance()
     return commands, scorers, notes
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from avedge.live import levels
 from avedge.live.settings import Settings
 from avedge.live.sources import camera, microphone
 from avedge.live.sources.device import OK, OPENING_S, STARTING, Device, is_blank
@@ -16,10 +17,8 @@ from avedge.live.sources.source import Piece, Source
 from avedge.live.sources.wire import DeviceError
 from avedge.media.decode import Picture, Sound
 
-_CLIPPED_LEVEL, _CLIPPED_SHARE = 0.98, 0.001
-_FAINT_DB, _NOISY_DB = -50, -30
+_NOISY_DB = -30
 _LEAST_FRAMES_PER_S = 10
-_DIM = 0.12
 
 
 class Finding(NamedTuple):
@@ -73,14 +72,14 @@ def judge_sound(label: str, sounds: list[Sound]) -> Iterator[Finding]:
     if all(map(is_blank, sounds)):
         yield Finding(f"{label} gives only zeros; check its mute switch, and its capture level in alsamixer", True)
         return
-    levels_db = [20 * np.log10(sound.samples.std() + 1e-5) for sound in sounds]
+    levels_db = [levels.level_db(sound.samples) for sound in sounds]
     quiet_db, loud_db = np.percentile(levels_db, 10), max(levels_db)
-    clipped = np.mean(np.abs(np.concatenate([sound.samples for sound in sounds])) >= _CLIPPED_LEVEL)
-    levels = f"background {quiet_db:.0f} dBFS, loudest {loud_db:.0f} dBFS, {clipped:.1%} clipped"
-    yield Finding(f"{label}: {sounds[0].sample_rate} Hz, {levels}")
-    if clipped > _CLIPPED_SHARE:
+    clipped = levels.clipped_share(np.concatenate([sound.samples for sound in sounds]))
+    measured = f"background {quiet_db:.0f} dBFS, loudest {loud_db:.0f} dBFS, {clipped:.1%} clipped"
+    yield Finding(f"{label}: {sounds[0].sample_rate} Hz, {measured}")
+    if clipped > levels.CLIPPED_SHARE:
         yield Finding("the sound clips; lower the capture level in alsamixer", fault=True)
-    elif loud_db < _FAINT_DB:
+    elif loud_db < levels.FAINT_DB:
         yield Finding("the sound is faint; if you spoke, come closer or raise the level in alsamixer", fault=True)
     elif quiet_db > _NOISY_DB:
         yield Finding("the background is loud; move the microphone away from fans and motors", fault=True)
@@ -88,10 +87,10 @@ def judge_sound(label: str, sounds: list[Sound]) -> Iterator[Finding]:
 
 def judge_pictures(label: str, pictures: list[Picture]) -> Iterator[Finding]:
     frames_per_s = (len(pictures) - 1) / (pictures[-1].time_s - pictures[0].time_s)
-    brightness = np.mean([picture.image.mean() for picture in pictures]) / 255
+    brightness = levels.brightness(pictures)
     height, width = pictures[-1].image.shape
     yield Finding(f"{label}: {frames_per_s:.1f} frames/s, read at {width}x{height}, brightness {brightness:.0%}")
-    if brightness < _DIM:
+    if brightness < levels.DIM:
         yield Finding("the picture is dark; uncover the camera, or add light", fault=True)
     if frames_per_s < _LEAST_FRAMES_PER_S:
         remedy = "add light, as cameras slow down without it, or lower camera.width_px and height_px"

@@ -33,7 +33,7 @@ class LiveEvent:
 
 @dataclass(frozen=True)
 class StreamHealth:
-    state: str  # starting, ok, absent, frozen, silent, dark or ended
+    state: str  # starting, ok, absent, frozen, silent, dark, lent or ended
     problem: str  # with its remedy; empty if there is none
     muted_s: float  # what is left of a mute
     dropped: int  # frames, or chunks of sound, that recognition had no time for

@@ -7,9 +7,10 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, Protocol
 
 from avedge.errors import AvedgeError
 from avedge.live.logs import StderrLog
@@ -18,6 +19,8 @@ from avedge.live.systemd import notify, watchdog_s
 
 if TYPE_CHECKING:
     from avedge.live.engine import Engine
+    from avedge.live.events import LiveEvent
+    from avedge.stream.events import NearMiss
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +29,17 @@ _POLL_S = 0.25
 _BROKEN_PIPE = 141
 
 
-def serve(model_path: Path, settings: Settings) -> NoReturn:
-    """Listens until it is told to stop, then ends the process."""
+class Page(Protocol):
+    """An output that also steers the engine."""
+
+    def start(self, engine: "Engine") -> None: ...
+    def send(self, event: "LiveEvent") -> None: ...
+    def near_miss(self, miss: "NearMiss") -> None: ...
+    def close(self) -> None: ...
+
+
+def serve(model_path: Path, settings: Settings, make_page: Callable[[], Page] | None = None) -> NoReturn:
+    """Listens until it is told to stop, then ends the process. With a page, the model need not be there yet."""
     exits: queue.SimpleQueue[int] = queue.SimpleQueue()  # safe to put to in a signal handler
     reloads: queue.SimpleQueue[None] = queue.SimpleQueue()
     at_terminal = os.isatty(2)
@@ -48,7 +60,7 @@ def serve(model_path: Path, settings: Settings) -> NoReturn:
         signal.signal(signal.SIGHUP, hang_up)
     import cv2
 
-    from avedge.live.engine import Engine, source_makers
+    from avedge.live.engine import Engine, Output, source_makers
     from avedge.live.outputs.lines import JsonLines
     from avedge.model.commands import CommandModel
     from avedge.model.kinds import load
@@ -58,16 +70,18 @@ def serve(model_path: Path, settings: Settings) -> NoReturn:
     if sys.stdout is None:
         stdout_closed()
     loaded = _behind_links(model_path)
-    engine = Engine(load(loaded), settings, [JsonLines(1, stdout_closed)] if sys.stdout else [])
+    model = None if make_page and not os.path.lexists(model_path) else load(loaded)
+    page = make_page() if make_page else None
+    outputs: list[Output] = [JsonLines(1, stdout_closed)] if sys.stdout else []
+    engine = Engine(model, settings, [*outputs, page] if page else outputs, page.near_miss if page else None)
     signal.signal(signal.SIGTERM, lambda *_: exits.put(0))
     signal.signal(signal.SIGINT, lambda *_: exits.put(130))
     notify("READY=1", f"STATUS=running {loaded}")
-    log.info("ready as %r, for %s", settings.name, ", ".join(engine.model.names))
-    if (
-        isinstance(engine.model, CommandModel)
-        and len(fed := source_makers(settings).keys() & engine.model.streams) == 1
-    ):
-        commands, (stream,) = engine.model.commands, fed
+    log.info("ready as %r, %s", settings.name, f"for {', '.join(model.names)}" if model else f"with no {loaded} yet")
+    if page:
+        page.start(engine)
+    if isinstance(model, CommandModel) and len(fed := source_makers(settings).keys() & model.streams) == 1:
+        commands, (stream,) = model.commands, fed
         if lost := [name for name, alone in zip(commands.names, commands.carries[stream], strict=True) if not alone]:
             log.warning("with %s alone, nobody can give %s", stream, ", ".join(lost))
     threading.Thread(target=_reload, args=(engine, model_path, reloads), name="reload", daemon=True).start()
@@ -108,7 +122,7 @@ def _reload(engine: "Engine", link: Path, requests: queue.SimpleQueue[None]) -> 
             outcome = f"kept the old model: {error}"
             log.error("%s", outcome)
         else:
-            while engine.model is not model and engine.running:
+            while engine.running and not (engine.has_model and engine.model is model):
                 time.sleep(0.02)
             outcome = f"reloaded {path}"
             log.info("%s, for %s", outcome, ", ".join(model.names))

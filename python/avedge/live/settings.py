@@ -132,6 +132,16 @@ class MqttSettings(_Table):
 
 
 @dataclass(frozen=True)
+class WebSettings(_Table):
+    prefix = "web."
+    enabled: bool = False
+    host: str = "127.0.0.1"
+    port: int = _within(8765, 0, 65535)
+    clips: Path | None = None
+    voice: str | None = None
+
+
+@dataclass(frozen=True)
 class Settings(_Table):
     name: str = field(default_factory=socket.gethostname)
     sensitivity: float = _within(0.5, 0, 1)
@@ -140,6 +150,7 @@ class Settings(_Table):
     microphone: MicrophoneSettings = MicrophoneSettings()
     camera: CameraSettings = CameraSettings()
     mqtt: MqttSettings = MqttSettings()
+    web: WebSettings = WebSettings()
 
     def __post_init__(self) -> None:
         super().__post_init__()

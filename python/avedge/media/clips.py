@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from avedge.errors import ClipError
 from avedge.limits import MAX_CLIPS, MAX_COMMANDS, MAX_FOLDER_ENTRIES
@@ -27,6 +28,8 @@ _SPREADSHEET_SUFFIXES = {".numbers", ".ods", ".xls", ".xlsx"}
 _NOTE_SUFFIXES = _LIST_SUFFIXES | _SPREADSHEET_SUFFIXES | {"", ".docx", ".html", ".jpg", ".json", ".md", ".pdf", ".png"}
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "$recycle.bin", "@eadir", "lost+found", "system volume information"}
 _PUNCTUATION = '.,;:!?"()\u00a1\u00bf\u00ab\u00bb\u201c\u201d\u2026\u060c\u061f\u0964\u3001\u3002\uff01\uff0c\uff1f'
+# What some file system refuses or hides, and a percent sign that would be read as standing for one of those.
+_UNSAFE_IN_FOLDER = re.compile(r'[/\\:*?"<>|]|^\.|\.$|%(?=[0-9A-F]{2})|^(?=(?i:con|prn|aux|nul|com\d|lpt\d)(\.|$)).')
 _LAYOUT = "<command>/<file> or <command>/<person>/<file>"
 
 
@@ -88,6 +91,23 @@ def as_label(text: str) -> str | None:
     return OTHER if label.casefold() == OTHER else label or None
 
 
+def folder_name(label: str) -> str:
+    """The folder for a command or a person, on any system: "left/right" is left%2Fright."""
+    name = _UNSAFE_IN_FOLDER.sub(lambda unsafe: f"%{ord(unsafe[0]):02X}", label)
+    return f"%{ord(name[0]):02X}{name[1:]}" if name.casefold() in _SYSTEM_FOLDERS and name.isascii() else name
+
+
+def folder_label(name: str) -> str | None:
+    """The reverse. A name that `folder_name` would not have written is read as it stands."""
+    label = unquote(name)
+    return as_label(label if folder_name(label) == name else name)
+
+
+def spelling_key(label: str) -> str:
+    """The same for names that a person would take for one."""
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+
+
 def _folder_clips(root: Path, labelled: bool, problems: list[str]) -> Iterator[Clip]:
     for file in _media_files(root, problems):
         name, folders = _nfc(str(file)), file.relative_to(root).parts[:-1]
@@ -100,16 +120,16 @@ def _folder_clips(root: Path, labelled: bool, problems: list[str]) -> Iterator[C
         elif any(unicodedata.category(letter) == "Cs" for letter in "".join(folders)):
             problems.append(f"{name!a}: a folder's name is not UTF-8; rename it")
         else:
-            yield Clip(name, file, file, as_label(folders[0]), person=as_label("".join(folders[1:])))
+            yield Clip(name, file, file, folder_label(folders[0]), person=folder_label("".join(folders[1:])))
     if labelled:
         problems += [
             f"{folder}: the command has no clips; add takes in a known format, or remove the folder"
             for folder in sorted(root.iterdir())
-            if _is_visible(folder.name) and as_label(folder.name) != OTHER and _lacks_clips(folder)
+            if is_visible(folder.name) and as_label(folder.name) != OTHER and _lacks_clips(folder)
         ]
 
 
-def _is_visible(name: str) -> bool:
+def is_visible(name: str) -> bool:
     return not name.startswith(".") and name.casefold() not in _SYSTEM_FOLDERS
 
 
@@ -120,7 +140,7 @@ def _lacks_clips(path: Path) -> bool:
     suffixes = {
         Path(name).suffix.lower()
         for _, _, names in os.walk(path, followlinks=False)
-        for name in filter(_is_visible, names)
+        for name in filter(is_visible, names)
     }
     linked = any(entry.is_symlink() for entry in path.iterdir())
     return not (linked or suffixes & MEDIA_SUFFIXES or (suffixes and suffixes <= _NOTE_SUFFIXES))
@@ -138,8 +158,8 @@ def _media_files(root: Path, problems: list[str]) -> list[Path]:
         if folder != root and folder.is_symlink() and any(map(folder.samefile, folder.parents)):
             folders.clear()  # a link back to a folder above
             continue
-        folders[:] = sorted(filter(_is_visible, folders))
-        found += [folder / f for f in files if _is_visible(f) and Path(f).suffix.lower() in MEDIA_SUFFIXES]
+        folders[:] = sorted(filter(is_visible, folders))
+        found += [folder / f for f in files if is_visible(f) and Path(f).suffix.lower() in MEDIA_SUFFIXES]
         _check_count(root, len(found), MAX_CLIPS, "clips")
     return sorted(found, key=lambda file: [_natural_order(part) for part in file.parts])
 
@@ -217,7 +237,7 @@ def _label_clashes(clips: list[Clip]) -> list[str]:
     for clip in clips:
         if clip.command is None:
             continue
-        first = first_of_command.setdefault(unicodedata.normalize("NFKC", clip.command).casefold().rstrip("."), clip)
+        first = first_of_command.setdefault(spelling_key(clip.command), clip)
         twin = first_of_media.setdefault((clip.audio, clip.video, clip.start_s, clip.end_s), clip)
         if first.command != clip.command:
             problems.setdefault(

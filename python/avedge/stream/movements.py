@@ -44,6 +44,11 @@ class MovementFinder:
         """When the movement began, while one that may yet be a gesture is under way and not on offer."""
         return None if self._endless or self._on_offer() else self._start_s
 
+    @property
+    def endless(self) -> bool:
+        """Whether what is moving has gone on for too long to be a gesture."""
+        return self._endless
+
     def push(self, motion: Motion) -> list[Movement]:
         found = [] if motion.elapsed_s else self.flush()  # the video broke off or changed shape
         self._steps.append(motion)

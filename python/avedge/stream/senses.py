@@ -109,6 +109,10 @@ class Sight:
         self._tracker = MotionTracker()
         self._finder = MovementFinder()
 
+    @property
+    def restless(self) -> bool:
+        return self._finder.endless
+
     def push(self, image: Image, time_s: float) -> list[Notice]:
         movements = []
         for motion in self._tracker.push(checked_frame(image), time_s):

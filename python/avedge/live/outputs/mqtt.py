@@ -75,7 +75,7 @@ class Mqtt:
 
     def _beat(self) -> None:
         health = self._engine.health()
-        if self._settings.home_assistant:
+        if self._settings.home_assistant and self._engine.has_model:
             model = self._engine.model
             commands = model.names if isinstance(model, CommandModel) else None
             messages = discovery(self._settings, self._base, health.robot, commands, health.streams)

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import IO
 
 from avedge.live.sources.wire import DeviceError
@@ -40,9 +40,14 @@ def output_of(*command: str, request: bytes = b"", **variables: str) -> Iterator
             process.wait(1)
 
 
+def capture_process(module: str, request: Mapping[str, object]) -> AbstractContextManager[IO[bytes]]:
+    return python_process(f"{__package__}.{module}", request)
+
+
 @contextmanager
-def capture_process(module: str, request: Mapping[str, object]) -> Iterator[IO[bytes]]:
-    command = sys.executable, "-P", "-m", f"{__package__}.{module}"
+def python_process(module: str, request: Mapping[str, object]) -> Iterator[IO[bytes]]:
+    """The module is run with the request as a JSON line on its stdin, which stays open for as long as it is wanted."""
+    command = sys.executable, "-P", "-m", module
     variables = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     with output_of(*command, request=f"{json.dumps(request)}\n".encode(), **variables) as pipe:
         yield pipe

@@ -1,0 +1,138 @@
+import logging
+import signal
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from avedge.cli.devices import add_devices, default_clips, default_config
+from avedge.errors import SettingError
+from avedge.extras import require
+
+if TYPE_CHECKING:
+    from avedge.live.settings import Settings
+    from avedge.live.sources.source import Piece
+    from avedge.teach.recording import Recording, Step
+
+_METER_CELLS, _METER_FLOOR_DB = 20, -60
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("clips", type=Path, nargs="?", help="the folder (default: the board's own, or else clips)")
+    parser.add_argument(
+        "--command", action="append", required=True, metavar="NAME", help="repeat it for several; _other is ignored"
+    )
+    parser.add_argument("--person", metavar="NAME", help="who gives the takes")
+    parser.add_argument("--takes", type=int, default=3, metavar="N", help="of each command (default: 3)")
+    add_devices(parser, broker=False)
+
+
+def run(options: Namespace) -> int:
+    from avedge.live.engine import source_makers
+    from avedge.live.settings import read_settings
+    from avedge.live.sharing import Sharing
+    from avedge.teach.folder import ClipFolder
+    from avedge.teach.recording import Recording
+
+    require("files")
+    settings = read_settings(options.config or default_config(), microphone=options.microphone, camera=options.camera)
+    folder = ClipFolder(options.clips or settings.web.clips or default_clips())
+    for command in options.command:  # every mistake shows before a device is opened
+        Recording(folder, command, options.person, source_makers(settings), options.takes)
+    logging.getLogger("avedge").addHandler(logging.NullHandler())
+    recording: Recording | None = None
+
+    def deliver(piece: "Piece") -> None:
+        if recording and not recording.stopped:
+            recording.push(piece)
+
+    with closing(Sharing()) as sharing, sharing.borrowed() as paused, _working(settings, deliver) as streams:
+        if paused:
+            _say("The running avedge is paused, and acts on nothing until this ends.")
+        for command in options.command:
+            recording = Recording(folder, command, options.person, streams, options.takes)
+            with _stopped_by_signals(recording):
+                saved = _prompt(recording)
+            if saved < recording.count:
+                _say(f"Stopped, with {saved} of {recording.count} takes of {recording.command!r} saved.")
+            if recording.stopped:
+                return 130
+    return 0
+
+
+@contextmanager
+def _working(settings: "Settings", deliver: Callable[["Piece"], None]) -> Iterator[list[str]]:
+    """The streams whose devices open. One that nobody named may be missing: many robots have only one."""
+    from avedge.live.engine import source_makers
+    from avedge.live.settings import CameraSettings, MicrophoneSettings
+    from avedge.live.sources.device import OK, STARTING, Device
+
+    named = {
+        "voice": settings.microphone.device != MicrophoneSettings().device,
+        "gesture": settings.camera.device != CameraSettings().device,
+    }
+    with ExitStack() as stack:
+        devices = {}
+        for stream, make in source_makers(settings).items():
+            devices[stream] = device = Device(make(), deliver)
+            stack.callback(device.join, 2)
+            stack.callback(device.stop)
+        while any(device.state == STARTING for device in devices.values()):
+            time.sleep(0.02)
+        missing = {s: d.problem or f"{d.source.label} has ended" for s, d in devices.items() if d.state != OK}
+        if len(missing) == len(devices) or any(named[stream] for stream in missing):
+            raise SettingError("\n".join(missing.values()))
+        streams = [stream for stream in devices if stream not in missing]
+        for stream, problem in missing.items():
+            devices[stream].stop()
+            _say(f"Recording the {streams[0]} alone: {problem}.")
+        yield streams
+
+
+@contextmanager
+def _stopped_by_signals(recording: "Recording") -> Iterator[None]:
+    """So that a finished take is saved first. Ctrl-Z stops it too, or the robot would stay deaf."""
+    with ExitStack() as stack:
+        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGTSTP"):
+            if number := getattr(signal, name, None):
+                stack.callback(signal.signal, number, signal.signal(number, lambda *_: recording.stop()))
+        yield
+
+
+def _prompt(recording: "Recording") -> int:
+    from avedge.teach.finder import BUSY
+
+    at_terminal, shown, saved = sys.stderr.isatty(), "", 0
+    wipe = "\r\x1b[K" * at_terminal
+    _say(f"Recording {recording.command!r}{f' by {recording.person!r}' if recording.person else ''}:")
+    try:
+        for step in recording.steps():
+            saved = step.saved
+            if step.remark:
+                _say(f"{wipe}  {'Saved' if step.path else 'Rejected'}: {step.remark}.")
+                shown = ""
+            if step.path:
+                with suppress(OSError):
+                    print(step.path, flush=True)
+            line = f"  Take {saved + 1} of {recording.count}: {_meter(step) * at_terminal}{step.prompt}"
+            if line != shown and saved < recording.count and (at_terminal or step.phase != BUSY):
+                _say(f"{wipe}{line}", end="" if at_terminal else "\n")
+                shown = line
+    finally:
+        _say(wipe, end="")
+    return saved
+
+
+def _meter(step: "Step") -> str:
+    if step.level_db is None:
+        return ""
+    cells = max(0, min(_METER_CELLS, round(_METER_CELLS * (1 - step.level_db / _METER_FLOOR_DB))))
+    return f"[{'#' * cells:<{_METER_CELLS}}] "
+
+
+def _say(text: str, end: str = "\n") -> None:
+    with suppress(OSError):  # the terminal may be gone
+        print(text, end=end, file=sys.stderr, flush=True)
