@@ -6,6 +6,7 @@ import tracemalloc
 from collections.abc import Callable
 from typing import Any
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -71,6 +72,64 @@ def test_near_ties_do_not_depend_on_the_other_rows(rng: np.random.Generator, row
     midpoints = codebook[rng.integers(0, 9, (2, rows))].mean(axis=0)
     alone = [kernels.nearest_codeword(row[None], codebook)[0] for row in midpoints]
     assert_array_equal(kernels.nearest_codeword(midpoints, codebook), alone)
+
+
+HARD_TO_SCREEN: dict[str, Callable[[np.random.Generator, Array], Array]] = {
+    "one wide column": lambda rng, a: a * np.r_[300, np.ones(a.shape[1] - 1)],
+    "rows of any size": lambda rng, a: a * 10.0 ** rng.uniform(-3, 3, (len(a), 1)),
+    "heavy tails": lambda rng, a: a**5,
+    "tight clusters": lambda rng, a: a[rng.integers(0, 5, len(a))] + 1e-3 * a,
+    "mostly zeros": lambda rng, a: a * (a > 1.5),
+    "tiny": lambda rng, a: a * 1e-17,
+    "huge": lambda rng, a: a * 1e17,
+}
+
+
+@pytest.mark.parametrize("shape", HARD_TO_SCREEN)
+@pytest.mark.parametrize("width", [2, 13, 66])
+def test_the_screen_never_changes_an_answer(shape: str, width: int) -> None:
+    rng = np.random.default_rng(width)
+    points = HARD_TO_SCREEN[shape](rng, rng.standard_normal((700, width))).astype(np.float32)
+    descriptors, codebook = points[:400], points[400:]
+    unscreened = [kernels.nearest_codeword(row[None], codebook)[0] for row in descriptors]
+    assert_array_equal(kernels.nearest_codeword(descriptors, codebook), unscreened)
+
+
+def drifting(rng: np.random.Generator, count: int, side: int) -> Array:
+    """Pictures of a texture that moves 1.5 pixels to the right and 0.5 up each time."""
+    texture = cv2.GaussianBlur(rng.uniform(-400, 650, (200, 200)).astype(np.float32), (0, 0), 2)
+    cuts = [cv2.getRectSubPix(texture, (side, side), (100 - 1.5 * at, 100 + 0.5 * at)) for at in range(count)]
+    return np.clip(cuts, 0, 255).astype(np.uint8)
+
+
+def test_backward_flow_is_opencvs_dense_inverse_search() -> None:
+    pictures = drifting(np.random.default_rng(0), 4, 72)
+    pictures[2, 20:40, 10:35] = 90  # something bare comes and goes
+    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    search.setFinestScale(0)
+    search.setGradientDescentIterations(8)
+    expected = [search.calc(pictures[at + 1], pictures[at], None) for at in range(3)]
+    flows = kernels.backward_flow(pictures)
+    assert np.percentile(np.abs(flows - expected), 95) < 0.01
+    assert_allclose(np.median(flows[0], axis=(0, 1)), [-1.5, 0.5], atol=0.1)
+
+
+@given(generators, st.integers(0, 3), st.sampled_from([16, 24, 40]), st.sampled_from([1, 2, 256]))
+def test_backward_flow_is_finite_on_noise_and_blanks(rng: np.random.Generator, count: int, side: int, levels: int):
+    flows = kernels.backward_flow(rng.integers(0, levels, (count, side, side), np.uint8))
+    assert flows.shape == (max(count - 1, 0), side, side, 2)
+    assert np.isfinite(flows).all()
+
+
+@given(generators, st.integers(2, 9), st.integers(1, 4), st.booleans())
+def test_direction_histograms_are_float64s(rng: np.random.Generator, cells: int, span: int, edges: bool) -> None:
+    picture, weights = rng.integers(0, 5, (2, cells * span, cells * span)).astype(float)
+    down, right = (each[1:-1, 1:-1] * 2 for each in np.gradient(np.pad(picture, 1, "reflect")))
+    votes = np.hypot(right, down) ** 0.5 if edges else np.hypot(right, down) * weights
+    place = np.arctan2(down, right) / (np.pi if edges else 2 * np.pi) * 8
+    shares = np.maximum(1 - np.abs((place[..., None] - np.arange(8) + 4) % 8 - 4), 0)
+    expected = (votes[..., None] * shares).reshape(cells, span, cells, span, 8).sum(axis=(1, 3))
+    assert_allclose(kernels.direction_histograms(picture, cells, None if edges else weights), expected, atol=2e-3)
 
 
 @given(generators, st.integers(0, 11), st.integers(0, 11), widths, st.sampled_from([0, 0.2, 1]), st.integers(-25, 25))
@@ -254,6 +313,11 @@ ONES = np.ones((4, 2))
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda: kernels.backward_flow(np.zeros((2, 16, 16))), "pictures must be uint8"),
+        (lambda: kernels.backward_flow(np.zeros((2, 16, 24), np.uint8)), "pictures must be square"),
+        (lambda: kernels.backward_flow(np.zeros((2, 0, 0), np.uint8)), "a side of 16 or more"),
+        (lambda: kernels.direction_histograms(np.ones((6, 6)), 4), "a side that cells divides"),
+        (lambda: kernels.direction_histograms(np.ones((6, 6)), 3, np.ones((5, 5))), "one square"),
         (lambda: kernels.nearest_codeword(ONES, ONES[:0]), "codebook has no rows"),
         (lambda: kernels.chi2_kernel([[1, 1], [1, -1e-9]]), "row 1 of X holds a negative"),
         (lambda: kernels.chi2_distance(ONES, -ONES), "row 0 of Y holds a negative"),
@@ -275,6 +339,8 @@ def test_a_bad_argument_is_named(call: Callable[[], Array], message: str) -> Non
 
 def test_the_simd_level_is_the_best_that_numpy_detects() -> None:
     has = np._core._multiarray_umath.__cpu_features__
-    needs = {"avx512": ["AVX512F", "AVX512BW", "AVX512DQ", "AVX512VL"], "avx2": ["AVX2", "FMA3"], "neon": ["ASIMD"]}
+    avx512 = ["AVX512F", "AVX512BW", "AVX512DQ", "AVX512VL"]
+    needs = {"avx512-vnni": [*avx512, "AVX512VNNI"], "avx512": avx512, "avx2": ["AVX2", "FMA3"]}
+    needs |= {"neon-dotprod": ["ASIMDDP"], "neon": ["ASIMD"]}
     levels = [level for level, features in needs.items() if all(has[feature] for feature in features)]
     assert kernels.simd_level() == [*levels, "scalar"][0]

@@ -1,6 +1,6 @@
-"""Times the kernels beside numpy, faiss and scikit-learn, on one thread each, through their Python interfaces.
+"""Times the kernels beside numpy, faiss, numba and scikit-learn, on one thread each, through their Python interfaces.
 
-    pip install faiss-cpu
+    pip install faiss-cpu numba
     python tools/bench_kernels.py [nearest] [chi2] [align]
 
 Rivals take turns and each keeps its shortest time, so that other load on the machine cancels out of the ratios.
@@ -18,6 +18,7 @@ os.environ.pop("OPENBLAS_L2_SIZE", None)
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
 
 import faiss
+import numba
 import numpy as np
 from sklearn.metrics import pairwise
 
@@ -26,11 +27,14 @@ from avedge.arrays import Floats, Indices
 
 ROUNDS = 7
 TURN_S = 0.005
+LONG_S = 0.1  # calls that take longer are steady enough after two rounds
 
 
 def shortest_times_us(*calls: Callable[[], object]) -> list[float]:
     shortest_s = [float("inf")] * len(calls)
-    for _ in range(ROUNDS):
+    for turn in range(ROUNDS):
+        if turn >= 2 and sum(shortest_s) > LONG_S:
+            break
         for index, call in enumerate(calls):
             turn_end_s = time.perf_counter() + TURN_S
             while time.perf_counter() < turn_end_s:
@@ -60,15 +64,33 @@ def numpy_nearest(descriptors: Floats, codebook: Floats, half_norms: Floats | No
     return np.asarray(scores.argmax(axis=1))
 
 
+def check_answers(descriptors: Floats, codebook: Floats) -> None:
+    """Where numpy's rounding picks another codeword, that must be no nearer in float64."""
+    ours, theirs = kernels.nearest_codeword(descriptors, codebook), numpy_nearest(descriptors, codebook)
+    differ = ours != theirs
+    near, far = (np.square(descriptors[differ].astype(float) - codebook[c[differ]]).sum(1) for c in (ours, theirs))
+    assert np.all(near <= far * (1 + 1e-6))
+
+
 def bench_nearest(rng: np.random.Generator) -> None:
     """The last ratio lets the rivals prepare the codebook beforehand, which `nearest_codeword` cannot."""
     print_header("rows", "dimensions", "K", "avedge µs", "numpy µs", "faiss µs", "ratio", "ratio, rivals prepared")
-    for rows in (1, 4, 8, 16, 24, 32, 1000, 20_000):
-        for width, codewords in ((39, 256), (39, 500), (96, 256), (384, 256), (384, 500)):
+    for rows in (1, 4, 8, 16, 32, 100, 1000, 20_000):
+        for width, codewords in (
+            (39, 256),
+            (39, 500),
+            (96, 256),
+            (66, 384),
+            (384, 256),
+            (384, 500),
+            (39, 4000),
+            (384, 4000),
+        ):
             descriptors = rng.standard_normal((rows, width), np.float32)
             codebook = rng.standard_normal((codewords, width), np.float32)
             index = faiss.IndexFlatL2(width)
             index.add(codebook)
+            check_answers(descriptors, codebook)
             ours, by_numpy, by_faiss, *prepared = shortest_times_us(
                 partial(kernels.nearest_codeword, descriptors, codebook),
                 partial(numpy_nearest, descriptors, codebook),
@@ -80,14 +102,31 @@ def bench_nearest(rng: np.random.Generator) -> None:
             print_row(rows, width, codewords, ours, by_numpy, by_faiss, *ratios)
 
 
+def chi2_loop(x: Floats, y: Floats) -> Floats:
+    values = np.empty((len(x), len(y)), np.float32)
+    for i in range(len(x)):
+        for j in range(len(y)):
+            total = np.float32(0)
+            for k in range(x.shape[1]):
+                difference, both = x[i, k] - y[j, k], x[i, k] + y[j, k]
+                if both > 0:
+                    total += difference * difference / both
+            values[i, j] = np.exp(-total)
+    return values
+
+
 def bench_chi2(rng: np.random.Generator) -> None:
-    print_header("histograms of 1,000 bins", "bins set", "avedge µs", "scikit-learn µs", "ratio")
+    """The tuned loop may reorder its sums and skips Python's check on division, so numba vectorises it."""
+    loops = numba.njit(chi2_loop), numba.njit(chi2_loop, fastmath=True, error_model="numpy")
+    print_header("histograms of 1,000 bins", "bins set", "avedge µs", "x scikit-learn", "x numba", "x numba, tuned")
     for rows, columns in ((1, 200), (216, 216)):
         for filled in (1.0, 0.2):
             counts = rng.random((rows + columns, 1000), np.float32) * (rng.random((rows + columns, 1000)) < filled)
             x, y = np.split(counts / counts.sum(axis=1, keepdims=True), [rows])
-            ours, theirs = shortest_times_us(partial(kernels.chi2_kernel, x, y), partial(pairwise.chi2_kernel, x, y))
-            print_row(f"{rows} x {columns}", f"{filled:.0%}", ours, theirs, theirs / ours)
+            assert all(np.allclose(loop(x, y), kernels.chi2_kernel(x, y), rtol=1e-4) for loop in loops)
+            rivals = (kernels.chi2_kernel, pairwise.chi2_kernel, *loops)
+            ours, *theirs = shortest_times_us(*(partial(rival, x, y) for rival in rivals))
+            print_row(f"{rows} x {columns}", f"{filled:.0%}", ours, *(each / ours for each in theirs))
 
 
 def bench_align(rng: np.random.Generator) -> None:

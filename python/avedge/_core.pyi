@@ -2,10 +2,21 @@
 
 from collections.abc import Sequence
 
-from avedge.arrays import Floats, Indices
+from avedge.arrays import Floats, Image, Indices
 from avedge.kernels import Doubles
 
-__all__ = ["align", "best_path", "chi2_distance", "chi2_kernel", "decode", "fit_svms", "nearest_codeword", "simd_level"]
+__all__ = [
+    "align",
+    "backward_flow",
+    "best_path",
+    "chi2_distance",
+    "chi2_kernel",
+    "decode",
+    "direction_histograms",
+    "fit_svms",
+    "nearest_codeword",
+    "simd_level",
+]
 
 def nearest_codeword(descriptors: Floats, codebook: Floats) -> Indices: ...
 def chi2_distance(x: Floats, y: Floats) -> Floats: ...
@@ -18,4 +29,6 @@ def decode(
 def fit_svms(
     gram: Doubles, classes: Indices, start: Doubles, c: float, tolerance: float
 ) -> tuple[Doubles, Doubles]: ...
+def backward_flow(pictures: Image) -> Floats: ...
+def direction_histograms(picture: Floats, cells: int, weights: Floats | None) -> Floats: ...
 def simd_level() -> str: ...

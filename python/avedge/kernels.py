@@ -8,15 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from avedge import _core
-from avedge.arrays import Floats, Indices
+from avedge.arrays import Floats, Image, Indices
 
 __all__ = [
     "Doubles",
     "align",
+    "backward_flow",
     "best_path",
     "chi2_distance",
     "chi2_kernel",
     "decode",
+    "direction_histograms",
     "fit_svms",
     "nearest_codeword",
     "simd_level",
@@ -105,8 +107,28 @@ def fit_svms(
     return _core.fit_svms(matrix, labels.astype(np.int64), first, c, tolerance)
 
 
+def backward_flow(pictures: Image) -> Floats:
+    """From uint8 [count, side, side] to [count - 1, side, side, 2]: the x and y shift from each pixel of a picture to
+    where it was in the one before, by dense inverse search at two sizes. The side is 16 or more, and 8 divides it."""
+    pictures = np.ascontiguousarray(pictures)
+    if pictures.dtype != np.uint8 or pictures.ndim != 3:
+        raise ValueError(f"pictures must be uint8 with 3 dimensions, not {pictures.dtype} of shape {pictures.shape}")
+    return _core.backward_flow(pictures)
+
+
+def direction_histograms(picture: ArrayLike, cells: int, weights: ArrayLike | None = None) -> Floats:
+    """[cells, cells, 8] for a square picture: each pixel's gradient, shared between the two nearest directions.
+
+    With `weights`, a pixel counts for its weight times its gradient's length. Without, it is an edge: it counts for
+    the root of that length, and the same whichever side is darker.
+    """
+    return _core.direction_histograms(
+        _matrix("picture", picture), cells, None if weights is None else _matrix("weights", weights)
+    )
+
+
 def simd_level() -> str:
-    """The instructions that the kernels use on this processor: "avx512", "avx2", "neon" or "scalar"."""
+    """The instructions in use: "avx512-vnni", "avx512", "avx2", "neon-dotprod", "neon" or "scalar"."""
     return _core.simd_level()
 
 

@@ -14,6 +14,7 @@ pub enum Error {
     Overflow,
     Svm(&'static str),
     Network(&'static str),
+    Picture(&'static str),
 }
 
 impl fmt::Display for Error {
@@ -32,7 +33,7 @@ impl fmt::Display for Error {
             Self::Gamma(gamma) => write!(f, "gamma must be positive and finite, not {gamma}"),
             Self::Lengths { sum, rows } => write!(f, "lengths add up to {sum}, but templates has {rows} rows"),
             Self::StepCost(cost) => write!(f, "step_costs must be finite, or +inf to forbid an advance, not {cost}"),
-            Self::Svm(problem) | Self::Network(problem) => write!(f, "{problem}"),
+            Self::Svm(problem) | Self::Network(problem) | Self::Picture(problem) => write!(f, "{problem}"),
             Self::Overflow => write!(f, "the products of track and templates are too large for float32"),
         }
     }

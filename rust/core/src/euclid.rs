@@ -38,20 +38,30 @@ fn fill<S: Simd, const M: usize, const N: usize>(
     sums: &mut [lanes::Square<S>; M],
 ) {
     for group in 0..S::F32_LANES / N {
-        let tile = sum_terms(
-            simd,
-            points,
-            reader.take::<N>(),
-            #[inline(always)]
-            |x, y, sum| {
-                let difference = simd.sub_f32s(x, y);
-                simd.mul_add_e_f32s(difference, difference, sum)
-            },
-        );
+        let tile = squared_differences(simd, points, reader.take::<N>());
         for m in 0..M {
             sums[m][group * N..][..N].copy_from_slice(&tile[m]);
         }
     }
+}
+
+/// Sums lane by lane, which `lanes::totals` makes distances. A pair has the same bits in a tile of any shape.
+#[inline(always)]
+pub(crate) fn squared_differences<S: Simd, const M: usize, const N: usize>(
+    simd: S,
+    xs: [&[f32]; M],
+    ys: [&[f32]; N],
+) -> [[S::f32s; N]; M] {
+    sum_terms(
+        simd,
+        xs,
+        ys,
+        #[inline(always)]
+        |x, y, sum| {
+            let difference = simd.sub_f32s(x, y);
+            simd.mul_add_e_f32s(difference, difference, sum)
+        },
+    )
 }
 
 /// Also the check for NaN and infinity, which a sum keeps.

@@ -3,7 +3,7 @@
 use pulp::Simd;
 
 /// The most lanes that any level has.
-const MAX_LANES: usize = 16;
+pub(crate) const MAX_LANES: usize = 16;
 
 /// As many vectors as a vector has lanes. Narrower levels leave the rest unused.
 pub(crate) type Square<S> = [<S as Simd>::f32s; MAX_LANES];
@@ -46,6 +46,24 @@ pub(crate) fn totals<S: Simd>(simd: S, mut square: Square<S>) -> S::f32s {
     add_pairs::<S, 4>(simd, &mut square);
     add_pairs::<S, 8>(simd, &mut square);
     square[0]
+}
+
+/// The total of each of four vectors, likewise.
+#[inline(always)]
+pub(crate) fn four_totals<S: Simd>(simd: S, vectors: [S::f32s; 4]) -> [f32; 4] {
+    if S::F32_LANES < 4 {
+        return vectors.map(|vector| simd.reduce_sum_f32s(vector));
+    }
+    let [(a, b), (c, d)] =
+        [exchange::<S, 1>(simd, vectors[0], vectors[1]), exchange::<S, 1>(simd, vectors[2], vectors[3])];
+    let (evens, odds) = exchange::<S, 2>(simd, simd.add_f32s(a, b), simd.add_f32s(c, d));
+    let mut sums = simd.add_f32s(evens, odds);
+    for run in [8, 4] {
+        if run < S::F32_LANES {
+            sums = simd.add_f32s(sums, simd.rotate_left_f32s(sums, run));
+        }
+    }
+    std::array::from_fn(|index| values::<S>(&[sums])[index])
 }
 
 #[inline(always)]

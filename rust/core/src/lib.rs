@@ -4,22 +4,29 @@
 //! compiled without the level's instructions.
 
 mod align;
+mod bytes;
 mod chi2;
+mod directions;
 mod error;
 mod euclid;
+mod flow;
 mod lanes;
 mod level;
 mod matrix;
 mod nearest;
 mod network;
 mod product;
+mod quantised;
 mod reduce;
+mod screen;
 mod svm;
 mod viterbi;
 
 pub use align::align;
 pub use chi2::{chi2_distance, chi2_kernel};
+pub use directions::{BINS, Votes, direction_histograms};
 pub use error::Error;
+pub use flow::backward_flow;
 pub use level::Level;
 pub use matrix::Matrix;
 pub use nearest::nearest_codeword;

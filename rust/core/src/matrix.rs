@@ -23,6 +23,10 @@ impl<'a> Matrix<'a> {
         Self { name, values, rows, width, first_row: 0 }
     }
 
+    pub fn values(self) -> &'a [f32] {
+        self.values
+    }
+
     pub fn rows(self) -> usize {
         self.rows
     }

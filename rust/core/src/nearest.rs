@@ -1,12 +1,13 @@
 //! The nearest codeword by Euclidean distance.
 //!
-//! Descriptors are screened by `|c|^2 / 2 - x.c`, which is a matrix product but loses digits far from the origin.
-//! Differences decide where rounding could have swapped the best two, and for rows too few to fill a vector.
+//! Differences in float32 decide. Where rows are many, a screen in 8 bits first rules out all but a few codewords for
+//! each, and never the one that differences would pick.
 
-use pulp::{Simd, WithSimd};
+use pulp::Simd;
 
-use crate::euclid::{squared_distances, squared_norms};
-use crate::product::Panel;
+use crate::bytes::{Bytes, WithBytes};
+use crate::euclid::{squared_differences, squared_distances, squared_norms};
+use crate::screen::{Pair, Screen};
 use crate::{Error, Level, Matrix, lanes};
 
 /// For each descriptor, the index of its nearest codeword; of equal codewords, the first.
@@ -18,38 +19,36 @@ pub fn nearest_codeword(level: Level, descriptors: Matrix, codebook: Matrix) -> 
     if descriptors.rows == 0 {
         codebook.check_finite()?;
     }
-    level.run(Search { descriptors, codebook, nearest: vec![0; descriptors.rows], undecided: Vec::new() })
+    level.run_with_bytes(Search { descriptors, codebook, nearest: vec![0; descriptors.rows], undecided: Vec::new() })
 }
 
 struct Search<'a> {
     descriptors: Matrix<'a>,
     codebook: Matrix<'a>,
     nearest: Vec<i64>,
-    /// The rows that are left to differences.
+    /// The rows that are left to compare with every codeword.
     undecided: Vec<usize>,
 }
 
-impl WithSimd for Search<'_> {
+impl WithBytes for Search<'_> {
     type Output = Result<Vec<i64>, Error>;
 
     #[inline(always)]
-    fn with_simd<S: Simd>(mut self, simd: S) -> Self::Output {
-        let screened = rows_worth_screening(self.descriptors, S::F32_LANES);
-        if screened > 0 {
-            let code_norms = squared_norms(simd, self.codebook)?;
-            for few in self.descriptors.slice(0..screened).chunks(Panel::<S, 2>::ROWS) {
-                let norms = squared_norms(simd, few)?;
-                if few.rows > Panel::<S, 1>::ROWS {
-                    self.screen::<S, 2>(simd, few, &norms, &code_norms);
-                } else {
-                    self.screen::<S, 1>(simd, few, &norms, &code_norms);
-                }
+    fn with_bytes<B: Bytes>(mut self, bytes: B) -> Self::Output {
+        let simd = bytes.simd();
+        let worthwhile = worth_screening(self.descriptors, B::Simd::F32_LANES);
+        let screen = if worthwhile { Screen::new(bytes, self.codebook) } else { None };
+        if let Some(mut screen) = screen {
+            for few in self.descriptors.chunks(Screen::<B>::ROWS) {
+                let pairs = screen.sift(few, &mut self.nearest, &mut self.undecided);
+                self.recheck(simd, few, pairs);
             }
+        } else {
+            self.undecided.extend(0..self.descriptors.rows);
         }
-        self.undecided.extend(screened..self.descriptors.rows);
 
         let mut finite = true;
-        for rows in std::mem::take(&mut self.undecided).chunks(if S::REGISTER_COUNT >= 32 { 4 } else { 2 }) {
+        for rows in std::mem::take(&mut self.undecided).chunks(if B::Simd::REGISTER_COUNT >= 32 { 4 } else { 2 }) {
             finite &= match *rows {
                 [a, b, c, d] => self.decide(simd, [a, b, c, d]),
                 [a, b, c] => self.decide(simd, [a, b, c]),
@@ -66,32 +65,24 @@ impl WithSimd for Search<'_> {
 }
 
 impl Search<'_> {
+    /// Gives each row that has pairs the nearest of their codewords.
     #[inline(always)]
-    fn screen<S: Simd, const V: usize>(&mut self, simd: S, few: Matrix, norms: &[f32], code_norms: &[f32]) {
-        let mut best = [simd.splat_f32s(f32::INFINITY); V];
-        let mut second = best;
-        let mut winners = [simd.splat_u32s(0); V];
-        Panel::<S, V>::new(simd, few).multiply(
-            simd,
-            self.codebook,
-            #[inline(always)]
-            |code, products| {
-                for v in 0..V {
-                    let score = simd.sub_f32s(simd.splat_f32s(0.5 * code_norms[code]), products[v]);
-                    let better = simd.less_than_f32s(score, best[v]);
-                    winners[v] = simd.select_u32s(better, simd.splat_u32s(code as u32), winners[v]);
-                    second[v] = simd.min_f32s(second[v], simd.max_f32s(best[v], score));
-                    best[v] = simd.min_f32s(best[v], score);
-                }
-            },
-        );
-        let winners: &[u32] = bytemuck::cast_slice(&winners);
-        for (lane, (&norm, &winner)) in norms.iter().zip(winners).enumerate() {
-            self.nearest[few.first_row + lane] = winner.into();
-            let lead = lanes::values::<S>(&second)[lane] - lanes::values::<S>(&best)[lane];
-            if lead <= rounding_bound(few.width, norm, code_norms[winner as usize]) {
-                self.undecided.push(few.first_row + lane);
+    fn recheck<S: Simd>(&mut self, simd: S, few: Matrix, pairs: &[Pair]) {
+        // Distances are not negative, so as integers they keep their order, and the codeword below breaks ties.
+        let mut best = [u64::MAX; 4 * lanes::MAX_LANES];
+        let mut sums = lanes::zero_square(simd);
+        for batch in pairs.chunks(S::F32_LANES) {
+            for (sum, pair) in sums.iter_mut().zip(batch) {
+                let (row, codeword) = (few.row(pair.row as usize), self.codebook.row(pair.code as usize));
+                [[*sum]] = squared_differences(simd, [row], [codeword]);
             }
+            for (distance, pair) in lanes::values::<S>(&[lanes::totals(simd, sums)]).iter().zip(batch) {
+                let best = &mut best[pair.row as usize];
+                *best = (*best).min(u64::from(distance.to_bits()) << 32 | u64::from(pair.code));
+            }
+        }
+        for (nearest, best) in self.nearest[few.first_row..][..few.rows].iter_mut().zip(best) {
+            *nearest = if best == u64::MAX { *nearest } else { (best as u32).into() };
         }
     }
 
@@ -123,24 +114,9 @@ impl Search<'_> {
     }
 }
 
-/// All rows, or all but those of a last vector so empty that differences are cheaper.
-fn rows_worth_screening(descriptors: Matrix, lanes: usize) -> usize {
-    // Rough measured costs a codeword, in multiply-adds. The norms cost two rows, unless other rows need them anyway.
-    let vector_by_screening = descriptors.width;
-    let row_by_differences = 3 * descriptors.width.div_ceil(lanes) / 2 + 6;
-    let norms = if descriptors.rows < lanes { 2 * row_by_differences } else { 0 };
-    let spare = descriptors.rows % lanes;
-    let screen_spare = vector_by_screening + norms < spare * row_by_differences;
-    descriptors.rows - if screen_spare { 0 } else { spare }
-}
-
-/// The most that rounding can add to the winner's lead over a codeword that is really nearer.
-///
-/// With `u = EPSILON / 2`, a score is off by at most `(width + 1) u (|c|^2 / 2 + |x||c|)`. A nearer codeword is no
-/// longer than `2|x| + |winner|`, so outliers in the codebook do not loosen the bound.
-#[inline(always)]
-fn rounding_bound(width: usize, squared_norm: f32, winner_squared_norm: f32) -> f32 {
-    let norm = squared_norm.sqrt();
-    let reach = 2.0 * norm + winner_squared_norm.sqrt();
-    (width + 2) as f32 * f32::EPSILON * reach * (0.5 * reach + norm)
+/// Whether quantising the codebook takes less than the differences that it saves.
+fn worth_screening(descriptors: Matrix, lanes: usize) -> bool {
+    // Rough measured costs for a codeword, in cycles.
+    let vectors = descriptors.width.div_ceil(lanes);
+    descriptors.rows * (vectors + 5) > 13 * vectors + 5
 }

@@ -1,7 +1,7 @@
 //! Dot products of a few rows with many, blocked for registers.
 //!
 //! The few rows are transposed so that each has a lane of its own. The many are read in place, a value at a time, so
-//! a codebook or a set of templates is never copied, and no sum crosses lanes.
+//! a set of templates is never copied, and no sum crosses lanes.
 
 use pulp::Simd;
 
@@ -21,16 +21,17 @@ impl<S: Simd, const V: usize> Panel<S, V> {
         debug_assert!((1..=Self::ROWS).contains(&few.rows));
         let mut columns = vec![[simd.splat_f32s(0.0); V]; few.width.next_multiple_of(S::F32_LANES)];
         for v in 0..V {
-            for (block, columns) in columns.chunks_exact_mut(S::F32_LANES).enumerate() {
-                let mut square = lanes::zero_square(simd);
-                for (lane, vector) in square[..S::F32_LANES].iter_mut().enumerate() {
-                    let row = few.row((v * S::F32_LANES + lane).min(few.rows - 1));
-                    *vector = lanes::load(simd, &row[block * S::F32_LANES..]);
-                }
-                for (column, vector) in columns.iter_mut().zip(lanes::transpose(simd, square)) {
-                    column[v] = vector;
-                }
-            }
+            for_each_square(
+                simd,
+                few,
+                v * S::F32_LANES,
+                #[inline(always)]
+                |first, square| {
+                    for (column, &vector) in columns[first..][..S::F32_LANES].iter_mut().zip(square) {
+                        column[v] = vector;
+                    }
+                },
+            );
         }
         Self { columns, rows: few.rows }
     }
@@ -66,5 +67,27 @@ impl<S: Simd, const V: usize> Panel<S, V> {
                 }
             }
         }
+    }
+}
+
+/// Calls `sink(first_column, columns)` for each square in a vector's worth of rows from `first`. Spare lanes repeat the
+/// last row, and columns of zeros fill the last square.
+#[inline(always)]
+pub(crate) fn for_each_square<S: Simd>(simd: S, matrix: Matrix, first: usize, mut sink: impl FnMut(usize, &[S::f32s])) {
+    let whole = matrix.width / S::F32_LANES;
+    let first = first.min(matrix.rows - 1);
+    let rows: [_; lanes::MAX_LANES] = matrix.slice(first..matrix.rows).reader().take();
+    let mut square = lanes::zero_square(simd);
+    for block in 0..whole {
+        for lane in 0..S::F32_LANES {
+            square[lane] = S::as_simd_f32s(&rows[lane][..matrix.width]).0[block];
+        }
+        sink(block * S::F32_LANES, &lanes::transpose(simd, square)[..S::F32_LANES]);
+    }
+    if matrix.width > whole * S::F32_LANES {
+        for lane in 0..S::F32_LANES {
+            square[lane] = simd.partial_load_f32s(&rows[lane][whole * S::F32_LANES..matrix.width]);
+        }
+        sink(whole * S::F32_LANES, &lanes::transpose(simd, square)[..S::F32_LANES]);
     }
 }

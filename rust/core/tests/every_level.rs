@@ -1,6 +1,9 @@
 //! Each kernel at each SIMD level of this processor, against float64, on sizes around every tile's edge.
 
-use avedge_core::{Error, Level, Matrix, Svms, align, chi2_distance, fit_svms, nearest_codeword};
+use avedge_core::{
+    Error, Level, Matrix, Svms, Votes, align, backward_flow, chi2_distance, direction_histograms, fit_svms,
+    nearest_codeword,
+};
 
 const WIDTHS: [usize; 10] = [0, 1, 3, 4, 8, 15, 16, 17, 39, 100];
 const ROWS: [usize; 13] = [0, 1, 2, 3, 4, 5, 7, 9, 16, 17, 31, 33, 70];
@@ -61,7 +64,7 @@ fn the_best_level_is_among_those_tested() {
     let names: Vec<_> = Level::available().into_iter().map(Level::name).collect();
     assert_eq!(names.last(), Some(&Level::best().name()));
     if cfg!(target_arch = "aarch64") {
-        assert_eq!(names, ["scalar", "neon"]);
+        assert_eq!(names[..2], ["scalar", "neon"]);
     }
 }
 
@@ -89,6 +92,52 @@ fn of_equal_codewords_the_first_wins_in_whichever_lane_it_lies() {
         let search = |codebook: &Table| nearest_codeword(level, descriptors.named("a"), codebook.named("b")).unwrap();
         assert_eq!(search(&repeated), search(&distinct), "{case}");
     });
+}
+
+#[test]
+fn the_screen_keeps_the_codeword_that_a_lone_row_gets() {
+    let shapes: [fn(f32) -> f32; 4] =
+        [|unit| unit, |unit| (unit - 0.5).signum(), |unit| (4.0 * unit - 2.0).powi(7), |unit| 1e-18 * unit];
+    for level in Level::available() {
+        for (width, shape) in [2, 21, 66].into_iter().flat_map(|width| shapes.map(|shape| (width, shape))) {
+            let mut random = Random(2);
+            let [descriptors, codebook] = [100, 150].map(|rows| random.table(rows, width, shape));
+            let search = |values| {
+                let rows = Matrix::new("a", values, <[f32]>::len(values) / width, width);
+                nearest_codeword(level, rows, codebook.named("b")).unwrap()
+            };
+            let alone: Vec<_> = descriptors.values.chunks(width).flat_map(search).collect();
+            assert_eq!(search(&descriptors.values), alone, "{}, width {width}", level.name());
+        }
+    }
+}
+
+#[test]
+fn flow_finds_a_known_shift() {
+    let wavy = |x: f32, y: f32| (128.0 + 60.0 * (0.5 * x + 0.1 * y).sin() + 60.0 * (0.45 * y - 0.2 * x).cos()) as u8;
+    let pixel = |at: usize| {
+        let (picture, y, x) = ((at / 1024) as f32, (at / 32 % 32) as f32, (at % 32) as f32);
+        wavy(x - 1.25 * picture, y + 0.5 * picture)
+    };
+    for level in Level::available() {
+        let flows = backward_flow(level, &(0..3 * 1024).map(pixel).collect::<Vec<_>>(), 32).unwrap();
+        let shifts = flows.as_chunks::<2>().0;
+        let right = shifts.iter().filter(|[x, y]| (x + 1.25).hypot(y - 0.5) < 0.2).count();
+        assert!(shifts.len() == 2048 && right > 1600, "{}: {right}", level.name());
+    }
+}
+
+#[test]
+fn a_ramp_votes_for_its_own_direction() {
+    for (level, eighth) in Level::available().into_iter().flat_map(|level| (0..8).map(move |eighth| (level, eighth))) {
+        let (down, right) = ((eighth as f32 + 0.25) * std::f32::consts::FRAC_PI_4).sin_cos();
+        let picture: Vec<_> = (0..36 * 36).map(|at| right * (at % 36) as f32 + down * (at / 36) as f32).collect();
+        let cells = direction_histograms(level, &picture, 36, 18, Votes::Weighted(&[0.5; 36 * 36])).unwrap();
+        for (bin, votes) in cells[(5 * 18 + 9) * 8..][..8].iter().enumerate() {
+            let expected = [3.0, 1.0].get((bin + 8 - eighth) % 8).unwrap_or(&0.0);
+            assert!((votes - expected).abs() < 1e-3, "{}, {eighth}: {votes} in bin {bin}", level.name());
+        }
+    }
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! `avedge._core`: the kernels on C-contiguous arrays, without the GIL. `avedge.kernels` converts the rest.
 
-use avedge_core::{ADVANCES, Error, Level, Matrix, Network, Svms};
+use avedge_core::{ADVANCES, BINS, Error, Level, Matrix, Network, Svms, Votes};
 use numpy::ndarray::Array2;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{
+    IntoPyArray, PyArray1, PyArray2, PyArray3, PyArray4, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+    PyReadonlyArray3, PyUntypedArrayMethods,
+};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -112,6 +115,32 @@ fn fit_svms<'py>(
 }
 
 #[pyfunction]
+fn backward_flow<'py>(pictures: PyReadonlyArray3<'py, u8>) -> PyResult<Bound<'py, PyArray4<f32>>> {
+    let (py, (count, side, width)) = (pictures.py(), pictures.as_array().dim());
+    if side != width || !pictures.is_c_contiguous() {
+        return Err(PyValueError::new_err("pictures must be square and C-contiguous"));
+    }
+    let pixels = pictures.as_slice()?;
+    let flows = without_gil(py, |level| avedge_core::backward_flow(level, pixels, side))?;
+    flows.into_pyarray(py).reshape([count.saturating_sub(1), side, side, 2])
+}
+
+#[pyfunction]
+fn direction_histograms<'py>(
+    picture: Rows<'py>,
+    cells: usize,
+    weights: Option<Rows<'py>>,
+) -> PyResult<Bound<'py, PyArray3<f32>>> {
+    let (py, picture) = (picture.py(), matrix("picture", &picture)?);
+    let votes = match &weights {
+        Some(weights) => Votes::Weighted(matrix("weights", weights)?.values()),
+        None => Votes::Edges,
+    };
+    let run = |level| avedge_core::direction_histograms(level, picture.values(), picture.rows(), cells, votes);
+    without_gil(py, run)?.into_pyarray(py).reshape([cells, cells, BINS])
+}
+
+#[pyfunction]
 fn simd_level() -> &'static str {
     Level::best().name()
 }
@@ -119,5 +148,8 @@ fn simd_level() -> &'static str {
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::{align, best_path, chi2_distance, chi2_kernel, decode, fit_svms, nearest_codeword, simd_level};
+    use super::{
+        align, backward_flow, best_path, chi2_distance, chi2_kernel, decode, direction_histograms, fit_svms,
+        nearest_codeword, simd_level,
+    };
 }
