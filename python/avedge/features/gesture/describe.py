@@ -11,7 +11,7 @@ from avedge.features.gesture.tracker import Motion, MotionTracker
 from avedge.features.gesture.window import trimmed
 from avedge.features.observation import Observation
 
-VERSION = 3  # changes whenever the same video would be described differently
+VERSION = 4  # changes whenever the same video would be described differently
 CODEWORDS = {"motion": 384, "path": 128, "shape": 384, "pose": 384}
 
 

@@ -23,7 +23,7 @@ def bags(maps: Channels) -> dict[str, Bag]:
     # Nearly the same number of points for every step, so that small finger work counts as much as a sweep of the arm.
     per_step = maps.change.sum(axis=(1, 2), keepdims=True)
     moving = _points(maps.change / (per_step + 0.05 * per_step.mean() + 1e-9) ** 0.8)
-    posed = _points(maps.posed_edges.sum(axis=-1) ** 2)
+    posed = _points(np.einsum("...b->...", maps.posed_edges) ** 2)
     phases = _phases(moving[0], len(maps.change))
     motion = _patches(maps.boundaries, moving, side=3, spacing=3, lags=(-1, 1))
     shape = _patches(maps.passing_edges, moving, side=4, spacing=2)
@@ -71,16 +71,16 @@ def _patches(stack: Floats, points: Points, side: int, spacing: int, lags: tuple
     blur = _bell(np.arange(-reach, CELLS + reach)[:, None] - np.arange(CELLS), 0.45 * spacing)
     stack = np.tensordot(_pooling(steps, steps, 0.5), stack, 1)
     stack = blur @ (blur @ stack.reshape(steps, CELLS, -1)).reshape(steps, len(blur), CELLS, -1)
-    step, row, column = (axis[:, None, None, None] for axis in points)
+    step, row, column = (axis[:, None] for axis in points)
     offsets = np.arange(side) * spacing
-    when = np.clip(step + np.array(lags)[:, None, None], 0, steps - 1)
-    index = (when * len(blur) + row + offsets[:, None]) * len(blur) + column + offsets
+    corners = (np.clip(step + np.array(lags), 0, steps - 1) * len(blur) + row) * len(blur) + column
+    index = np.add.outer(corners, np.add.outer(offsets * len(blur), offsets))
     return _compact(stack.reshape(-1, stack.shape[-1]).take(index, axis=0))
 
 
 def _compact(patches: Floats) -> Floats:
-    """[count, lags, side, side, bins] to unit rows of the roots' slowest variations."""
-    return _unit(np.sqrt(patches).reshape(len(patches), -1) @ _basis(patches.shape[1:]))
+    """[count, lags, side, side, bins] to unit rows of the roots' slowest variations. It overwrites them."""
+    return _unit(np.sqrt(patches, out=patches).reshape(len(patches), -1) @ _basis(patches.shape[1:]))
 
 
 @functools.cache
@@ -100,11 +100,12 @@ def _basis(shape: tuple[int, ...]) -> Floats:
 def _paths(flow: Floats, points: Points, reach: int = 5) -> Floats:
     """Each point's moves in the third of a second before and after: Wang et al.'s dense trajectories (2011)."""
     step, row, column = points
-    flow = np.pad(flow, ((reach, reach), (0, 0), (0, 0), (0, 0)))
+    still = np.zeros_like(flow, shape=(reach, *flow.shape[1:]))
+    by_cell = np.concatenate([still, flow, still]).reshape(-1, 2)
 
     def at(lag: int, place: Floats) -> Floats:
-        x, y = np.clip(np.rint(place), 0, CELLS - 1).astype(np.int64).T
-        return np.asarray(flow[step + reach + lag, y, x])
+        x, y = np.rint(place).clip(0, CELLS - 1).astype(np.int64).T
+        return np.asarray(by_cell.take(((step + (reach + lag)) * CELLS + y) * CELLS + x, axis=0))
 
     earlier = later = np.stack([column, row], axis=1).astype(np.float32)
     moves = [at(0, earlier)]
@@ -113,7 +114,7 @@ def _paths(flow: Floats, points: Points, reach: int = 5) -> Floats:
         moves = [at(-lag, earlier), *moves, at(lag, later + at(lag, later))]
         later = later + moves[-1]
     path = np.stack(moves, axis=1)
-    path /= np.sqrt(np.linalg.norm(path, axis=2, keepdims=True) + 0.025)
+    path /= np.sqrt(np.sqrt(path[..., :1] ** 2 + path[..., 1:] ** 2) + 0.025)
     return _unit(path.reshape(len(step), -1), floor=0.2)
 
 
@@ -135,4 +136,4 @@ def _bell(distance: ArrayLike, width: float) -> Floats:
 
 
 def _unit(rows: Floats, floor: float = 1e-6) -> Floats:
-    return np.asarray(rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + floor), np.float32)
+    return np.asarray(rows / (np.sqrt(np.vecdot(rows, rows))[..., None] + floor), np.float32)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from avedge.arrays import Floats, Image
 from avedge.features.gesture.camera import STEADY
@@ -78,10 +77,14 @@ def cut(image: Image, window: Floats, side_px: int, border: int = cv2.BORDER_REP
     return np.asarray(cv2.warpAffine(smooth, to_image, (side_px, side_px), flags=flags, borderMode=border), np.uint8)
 
 
-def in_view(picture: Image, window: Floats, side_px: int) -> NDArray[np.bool_]:
-    """Which pixels of a cut lie inside the picture: past its edge a cut holds only streaks."""
-    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(np.ones_like(picture), _from_pixels(window, side_px), (side_px, side_px), flags=flags) > 0
+def hide_unseen(maps: Floats, picture: Image, window: Floats) -> None:
+    """Zeroes the part of a cut's maps that lies outside the picture: past its edge a cut holds only streaks."""
+    (right_x, down_x, x), (right_y, down_y, y) = window[:2].tolist()
+    reach_x, reach_y = (abs(right_x) + abs(down_x)) / 2, (abs(right_y) + abs(down_y)) / 2
+    if not (reach_x <= x <= picture.shape[1] - 1 - reach_x and reach_y <= y <= picture.shape[0] - 1 - reach_y):
+        side_px, flags = len(maps), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        seen = cv2.warpAffine(np.ones_like(picture), _from_pixels(window, side_px), (side_px, side_px), flags=flags)
+        maps.reshape(side_px**2, -1)[np.flatnonzero(seen == 0)] = 0
 
 
 def _from_pixels(window: Floats, side_px: int) -> Floats:
