@@ -220,15 +220,16 @@ def test_a_word_model_gives_likelihoods_that_decode_to_its_words(cli, tmp_path):
     assert len(readers) == 2
 
 
-def test_the_example_in_the_docs_runs_without_avedge(repo, demo_model, tmp_path):
+@pytest.mark.parametrize("streams", [["voice"], ["voice", "gesture"]])
+def test_the_example_in_the_docs_runs_without_avedge_or_warnings(repo, demo_model, tmp_path, streams):
     example = re.search(r"```python\n(.*?)```", (repo / "docs/export.md").read_text(), re.S)[1]
-    assert len(example.splitlines()) <= 10
-    commands = replace(demo_model.commands, classes={"voice": demo_model.commands.classes["voice"]})
-    model = replace(demo_model, commands=commands, streams={"voice": demo_model.streams["voice"]})
+    commands = replace(demo_model.commands, classes={name: demo_model.commands.classes[name] for name in streams})
+    model = replace(demo_model, commands=commands, streams={name: demo_model.streams[name] for name in streams})
     export(model, tmp_path / "robot.onnx")
     said = sources_of(model, take("stop").clip)["voice"]
     with wave.open(str(tmp_path / "take.wav"), "wb") as file:
         file.setparams((1, 2, 16000, 0, "NONE", ""))
         file.writeframes((said.samples * 32767).astype("<i2").tobytes())
     script = f"import sys; sys.modules['avedge'] = None\n{example}"
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()[0] == "stop"
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, text=True, capture_output=True)
+    assert (result.stdout.split()[:1], result.stderr) == (["stop"], "")

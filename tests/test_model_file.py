@@ -1,6 +1,6 @@
 import json
 import pickle
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import avedge
 from avedge.errors import ModelFileError
+from avedge.features.movement import DENSE, DESCRIBERS
 from avedge.model import file
 
 
@@ -40,6 +41,18 @@ def test_a_newer_format_is_refused(demo_model, tmp_path, monkeypatch):
         avedge.load(tmp_path / "new.avedge")
 
 
+@pytest.mark.parametrize(("change", "remedy"), [(1, "train it again"), (-1, "upgrade avedge")])
+def test_a_release_that_describes_gestures_otherwise_refuses_only_models_with_them(
+    demo_model, demo_model_file, tmp_path, monkeypatch, change, remedy
+):
+    replace(demo_model, streams={"voice": demo_model.streams["voice"]}).save(tmp_path / "voice.avedge")
+    taught = DESCRIBERS[DENSE].version
+    monkeypatch.setitem(DESCRIBERS, DENSE, DESCRIBERS[DENSE]._replace(version=taught + change))
+    with pytest.raises(ModelFileError, match=rf"demo\.avedge: needs version {taught} of the dense desc.*; {remedy}"):
+        avedge.load(demo_model_file)
+    assert avedge.load(tmp_path / "voice.avedge").inputs == ("voice",)
+
+
 def test_loading_runs_no_code(tmp_path):
     class Trap:
         def __reduce__(self):
@@ -53,7 +66,7 @@ def test_loading_runs_no_code(tmp_path):
 
 def test_other_files_are_refused_by_name(tmp_path):
     safetensors.numpy.save_file({"weights": np.ones(3)}, tmp_path / "other.safetensors")
-    file.write(tmp_path / "hollow.avedge", "commands", {"people": 1})
+    file.write(tmp_path / "hollow.avedge", "commands", make_dataclass("Hollow", ["descriptor_versions"])({}))
     for name in ("other.safetensors", "hollow.avedge", "missing.avedge", "."):
         with pytest.raises(ModelFileError, match=str(tmp_path / name)):
             avedge.load(tmp_path / name)

@@ -12,6 +12,7 @@ from avedge.media.sound import SAMPLE_RATE
 
 HOP_SAMPLES = 160
 FRAME_S = HOP_SAMPLES / SAMPLE_RATE
+VERSION = 1  # changes whenever the same sound would be described differently
 CEPSTRA = 13
 SPEECH_LEVEL = 0.05  # root mean square
 _BAND_EDGES_HZ = (125, 500, 1000, 2000, 4000)

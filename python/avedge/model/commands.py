@@ -49,6 +49,11 @@ class CommandModel:
         """What a recogniser must be fed."""
         return tuple(self.streams)
 
+    @property
+    def descriptor_versions(self) -> dict[str, int]:
+        name = self.gesture_descriptors
+        return {name: DESCRIBERS[name].version} if "gesture" in self.streams else {}
+
     @cached_property
     def encoder(self) -> Encoder:
         if self.voice_graph is None:

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,16 +96,16 @@ class Commands:
         evidence = {stream: self._per_command(stream, opinion.evidence) for stream, opinion in heeded.items()}
         # A stream is neither for nor against a command that was taught without it.
         weighed = sum(shares[s] * np.where(e > _ABSENT, e, min(0, e.max())) for s, e in evidence.items())
-        weighed = np.where(np.max(list(evidence.values()), axis=0) > _ABSENT, weighed, _ABSENT)
+        weighed = np.where(reduce(np.maximum, evidence.values()) > _ABSENT, weighed, _ABSENT)
 
         alone = [np.where(self.carries[s], self._per_command(s, _alone(o)), _ABSENT) for s, o in heeded.items()]
-        support = np.max([*alone, self._together(evidence, weighed, heeded)], axis=0)
+        support = reduce(np.maximum, alone, self._together(evidence, weighed, heeded, shares))
         if self.joint and (distances := self._joint_input(heeded)):
             # The method alone names the command. A command's rule still has the last word on accepting it.
             weighed, ruled = self.joint.evidence(distances), self._marked[BOTH] | self._marked[VOICE_ONLY]
             support = np.where(ruled, np.minimum(weighed, support), weighed)
             support = np.where(np.arange(len(weighed)) == weighed.argmax(), support, _ABSENT)
-        objection = np.max([self._objection(s, e, heeded[s]) for s, e in evidence.items()], axis=0)
+        objection = reduce(np.maximum, [self._objection(s, e, heeded[s]) for s, e in evidence.items()])
         margins = np.where(objection > 0, np.minimum(support, min(bar, 0) - objection), support)
 
         accepted = margins.max() > bar
@@ -122,7 +122,7 @@ class Commands:
 
     def urgent(self, opinions: dict[str, Opinion], sensitivity: float) -> Answer | None:
         """A priority command that any one stream takes for its best, whatever the others say."""
-        for stream, opinion in opinions.items():
+        for stream, opinion in opinions.items() if PRIORITY in self.rules.values() else ():
             named = self._marked[PRIORITY] & (self._classes[stream] == opinion.evidence.argmax())
             margin = float(opinion.evidence.max()) + _doubt(opinion) + _PRIORITY_ALLOWANCE
             if named.any() and margin > evidence_bar(sensitivity):
@@ -151,18 +151,20 @@ class Commands:
             )
         return answers
 
-    def _together(self, evidence: dict[str, _Row], weighed: _Row, opinions: dict[str, Opinion]) -> _Row:
+    def _together(
+        self, evidence: dict[str, _Row], weighed: _Row, opinions: dict[str, Opinion], shares: dict[str, float]
+    ) -> _Row:
         """The support from both streams at once. It fades into that of one as the other loses its weight."""
         if len(evidence) < 2:
             return np.full(len(self.names), _ABSENT)
-        balance = len(evidence) * min(_weights(opinions).values())
+        balance = len(evidence) * min(shares.values())
         together = (1 + balance) * weighed + _AGREEMENT * math.sqrt(balance) + max(map(_doubt, opinions.values()))
         for stream, other in itertools.permutations(evidence):
             # Where one stream cannot give the command alone, the other must clearly name it.
             own = evidence[other]
             clearness = np.where(own == own.max(), own + _doubt(opinions[other]) - _CLEAR, _ABSENT)
             together = np.where(self.carries[stream], together, np.minimum(together, clearness))
-        taught_with_both = np.min(list(evidence.values()), axis=0) > _ABSENT
+        taught_with_both = reduce(np.minimum, evidence.values()) > _ABSENT
         return np.where(taught_with_both & ~self._marked[VOICE_ONLY], together, _ABSENT)
 
     def _objection(self, stream: str, evidence: _Row, opinion: Opinion) -> _Row:
@@ -184,6 +186,8 @@ def _alone(opinion: Opinion) -> _Row:
 
 
 def _weights(opinions: dict[str, Opinion]) -> dict[str, float]:
+    if len(opinions) == 1:
+        return dict.fromkeys(opinions, 1.0)
     return dict(zip(opinions, weights.from_errors([each.error for each in opinions.values()]).tolist(), strict=True))
 
 

@@ -5,7 +5,7 @@ import hashlib
 import json
 import types
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Protocol, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 import safetensors
@@ -18,14 +18,22 @@ FORMAT_VERSION = 1
 KINDS = ("commands", "words")
 MAX_MODEL_BYTES = 1_000_000_000
 
-Stored = TypeVar("Stored")
+
+class Storable(Protocol):
+    @property
+    def descriptor_versions(self) -> dict[str, int]:
+        """Of the descriptors that it needs from code outside the file, as this release computes them."""
+
+
+Stored = TypeVar("Stored", bound=Storable)
 _Tensors = dict[str, np.ndarray]
 
 
-def write(path: Path, kind: str, model: object) -> None:
+def write(path: Path, kind: str, model: Storable) -> None:
     """Stores a tree of dataclasses, dicts, tuples, arrays, bytes and JSON values."""
     tensors: _Tensors = {}
-    manifest = {"format": FORMAT_VERSION, "kind": kind, "model": _flatten(model, tensors)}
+    manifest: dict[str, Any] = {"format": FORMAT_VERSION, "kind": kind, "descriptors": model.descriptor_versions}
+    manifest["model"] = _flatten(model, tensors)
     tensors["manifest"] = np.frombuffer(json.dumps(manifest, allow_nan=False).encode(), np.uint8)
     tensors["sha256"] = np.frombuffer(_checksum(tensors), np.uint8)
     try:
@@ -55,6 +63,12 @@ def read(path: Path, kinds: dict[str, type[Stored]]) -> Stored:
         if manifest["format"] > FORMAT_VERSION or manifest["kind"] not in kinds:
             raise ModelFileError(f"{path}: was made by a newer avedge (format {manifest['format']}); upgrade this one")
         model: Stored = _restore(kinds[manifest["kind"]], manifest["model"], tensors)
+        for name, version in model.descriptor_versions.items():
+            if (taught := manifest.get("descriptors", {}).get(name, 0)) != version:
+                remedy = "upgrade avedge" if taught > version else "train it again"
+                raise ModelFileError(
+                    f"{path}: needs version {taught} of the {name} descriptors, and this avedge has {version}; {remedy}"
+                )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise ModelFileError(f"{path}: is not a model that avedge can use ({error}); train it again") from None
     return model

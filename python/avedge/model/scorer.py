@@ -16,6 +16,7 @@ from avedge.model.terms import AlignmentTerm, HistogramTerm, Projection
 IGNORED = -1  # the class of references that are no command
 _NEAREST_SHARE = 1 / 3  # of a class's references, whose mean is its closeness
 _MOST_NEAREST = 9
+_BELOW_ANY = np.finfo(np.float32).min
 _EVIDENCE_PER_CLOSENESS = 200.0
 _EVIDENCE_PER_PART = 50.0
 
@@ -41,7 +42,7 @@ class Kernel:
 
     def distances(self, projected: Observation) -> Floats:
         """[terms, references]"""
-        return np.stack([term.distances(projected) for term in (*self.histograms, self.alignment) if term])
+        return np.array([term.distances(projected) for term in (*self.histograms, self.alignment) if term])
 
     def values(self, distances: Floats) -> Floats:
         """From [terms, ...] to [...]."""
@@ -58,7 +59,7 @@ class Measures:
     closeness: Rows  # the mean kernel value of its nearest references
     ignored: Rows  # the closeness of the references that are no command
 
-    @property
+    @cached_property
     def lead(self) -> Rows:
         return _ahead_of_the_rest(self.score)
 
@@ -73,12 +74,25 @@ class Heads:
     def members(self) -> dict[int, Indices]:
         return {index: np.flatnonzero(self.classes == index) for index in range(IGNORED, len(self.intercepts))}
 
+    @cached_property
+    def _ranks(self) -> tuple[Indices, Rows]:
+        """Each class's references, filled up in front with -1; and what each counts for once they are sorted."""
+        width = max(map(len, self.members.values()))
+        rows, shares = np.full((len(self.members), width), -1), np.zeros((len(self.members), width))
+        for index, members in enumerate(self.members.values()):
+            rows[index, width - len(members) :] = members
+            if count := nearest_count(len(members)):
+                shares[index, -count:] = 1 / count
+        return rows, shares[:, -_MOST_NEAREST:]
+
     def measure(self, kernel: Floats) -> Measures:
         """`kernel` is [observations, references]."""
-        ignored, *closeness = (nearest_mean(kernel[:, rows]) for rows in self.members.values())
-        nearest_ignored = kernel[:, self.members[IGNORED]].max(axis=1, initial=0)
+        rows, shares = self._ranks
+        ranked = np.where(rows < 0, _BELOW_ANY, kernel.take(rows, axis=1))
+        ranked.sort()
+        closeness = np.vecdot(ranked[..., -_MOST_NEAREST:], shares)
         score = (kernel @ self.coefficients + self.intercepts).astype(float)
-        return Measures(score, np.stack(closeness, axis=1), (ignored + nearest_ignored) / 2)
+        return Measures(score, closeness[:, 1:], (closeness[:, 0] + np.maximum(ranked[:, 0, -1], 0)) / 2)
 
 
 @dataclass(frozen=True)
@@ -116,7 +130,7 @@ class Acceptance:
         evidence = self.blend.total(measures, rechecks, conditions) - self.bar
         if self.least_closeness is None:
             return evidence
-        closeness = np.take_along_axis(measures.closeness, evidence.argmax(axis=1)[:, None], axis=1)[:, 0]
+        closeness = measures.closeness[np.arange(len(evidence)), evidence.argmax(axis=1)]
         ceiling = _EVIDENCE_PER_CLOSENESS * (closeness - np.maximum(self.least_closeness, measures.ignored))
         if self.least_part is not None:
             ceiling = np.minimum(ceiling, _EVIDENCE_PER_PART * (rechecks[:, 1] - self.least_part))
@@ -153,11 +167,18 @@ def recheck(alignment: AlignmentTerm, track: Floats, rows: Indices, kernel: Floa
     return alignment.recheck(track, rows[np.argsort(-kernel)[:_MOST_NEAREST]])
 
 
+def nearest_count(references: int) -> int:
+    """How many of a class's references make its closeness."""
+    return min(references, _MOST_NEAREST, max(2, round(_NEAREST_SHARE * references)))
+
+
 def nearest_mean(kernel: Floats) -> Rows:
-    count = min(kernel.shape[1], _MOST_NEAREST, max(2, round(_NEAREST_SHARE * kernel.shape[1])))
+    count = nearest_count(kernel.shape[1])
     return np.sort(kernel, axis=1)[:, -count:].mean(axis=1, dtype=float) if count else np.zeros(len(kernel))
 
 
 def _ahead_of_the_rest(scores: Rows) -> Rows:
-    second, first = np.sort(np.pad(scores, ((0, 0), (1, 0))), axis=1)[:, -2:, None].transpose(1, 0, 2)
+    ranked = np.concatenate([scores, np.zeros((len(scores), 1))], axis=1)
+    ranked.sort()
+    second, first = ranked[:, -2:-1], ranked[:, -1:]
     return np.asarray(scores - np.where(scores == first, second, first))

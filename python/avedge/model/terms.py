@@ -13,6 +13,7 @@ from avedge.model.forms import CHI2, compare, normalised
 
 STEP_COSTS = (0.1, 0.0, 0.1, 0.3)  # of standing still, keeping pace, and hurrying by one or two steps
 _PART_STEPS = 10
+_BACKWARD_REFERENCES = 3
 _WORST_SIMILARITY = -0.2  # stands for a take too long to align with at all
 
 
@@ -33,7 +34,7 @@ class Projection:
 
     def _project(self, rows: Floats) -> Floats:
         projected = (rows - self.mean) @ self.matrix
-        return np.asarray(projected / (np.linalg.norm(projected, axis=1, keepdims=True) + 1e-9), np.float32)
+        return np.asarray(projected / (_lengths(projected)[:, None] + 1e-9), np.float32)
 
 
 def histogram(bag: Bag, codebook: Floats) -> Floats:
@@ -116,19 +117,27 @@ class AlignmentTerm:
     def recheck(self, track: Floats, nearest_first: Indices) -> tuple[float, float]:
         """The track's similarity to the consensus of these references, in which one person's ways cancel out;
         and the lowest over any syllable's length, which shows a word that was changed, added or left out."""
-        references = [self.tracks[row] for row in nearest_first]
-        consensus = np.sum([_aligned(track, reference) for reference in references], axis=0)
-        along = (track * consensus).sum(axis=1) / (np.linalg.norm(consensus, axis=1) + 1e-9)
-        backwards = [(reference * _aligned(reference, track)).sum(axis=1) for reference in references[:3]]
-        return float(along.mean()), min(_weakest_part(along), max(map(_weakest_part, backwards)))
+        references = [self.tracks[row] for row in nearest_first.tolist()]
+        gains = [track @ reference.T for reference in references]
+        consensus = np.zeros_like(track)
+        for reference, each in zip(references, gains, strict=True):
+            if len(path := kernels.best_path(each, STEP_COSTS)):
+                consensus += reference.take(path, axis=0)
+        along = np.vecdot(track, consensus) / (_lengths(consensus) + 1e-9)
+        backwards = (_weakest_part(_along_best_path(each.T)) for each in gains[:_BACKWARD_REFERENCES])
+        return float(along.sum()) / len(along), min(_weakest_part(along), max(backwards))
 
 
-def _aligned(track: Floats, other: Floats) -> Floats:
-    """The step of `other` for each step of `track`; zeros if it is too long to be aligned."""
-    path = kernels.best_path(track @ other.T, STEP_COSTS)
-    return other[path] if len(path) else np.zeros_like(track)
+def _along_best_path(gains: Floats) -> Floats:
+    """What each step gains; zeros if the other track is too long to be aligned."""
+    path = kernels.best_path(gains, STEP_COSTS)
+    return gains[np.arange(len(path)), path] if len(path) else np.zeros(len(gains), np.float32)
 
 
 def _weakest_part(similarities: Floats) -> float:
     steps = min(_PART_STEPS, len(similarities))
-    return float(np.convolve(similarities, np.ones(steps), "valid").min() / steps)
+    return float(np.correlate(similarities, np.ones(steps)).min() / steps)
+
+
+def _lengths(rows: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.vecdot(rows, rows)))

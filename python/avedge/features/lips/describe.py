@@ -12,6 +12,7 @@ from avedge.features.lips.tracker import FRAME_SIDE_PX, PATCH_PX, Mouth, MouthTr
 from avedge.media.clips import Clip
 from avedge.media.decode import clip_pictures
 
+VERSION = 1  # changes whenever the same video would be described differently
 COEFFICIENTS = 35
 _WIDTH_PX, _HEIGHT_PX = 44, 36
 _SCALES = np.geomspace(0.86, 1 / 0.86, 13)

@@ -3,11 +3,10 @@
 import numpy as np
 
 from avedge.learn.export.tensor import Tensor, arange, concatenate, constant, integers, scan, stack, where
-from avedge.model.terms import _PART_STEPS, _WORST_SIMILARITY, STEP_COSTS, AlignmentTerm
+from avedge.model.terms import _BACKWARD_REFERENCES, _PART_STEPS, _WORST_SIMILARITY, STEP_COSTS, AlignmentTerm
 
 _NEVER = 1e9
 _LONGEST_ADVANCE = len(STEP_COSTS) - 1
-_BACKWARD_REFERENCES = 3
 
 
 class Alignment:

@@ -93,4 +93,5 @@ def _facts(model: CommandModel) -> dict[str, object]:
         "sensitivity": DEFAULT_SENSITIVITY,
         "sample_rate": SAMPLE_RATE,
         "gesture_descriptors": model.gesture_descriptors if "gesture" in model.streams else None,
+        "descriptor_versions": model.descriptor_versions,
     }

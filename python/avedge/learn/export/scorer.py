@@ -97,5 +97,5 @@ def _judge(
 
 
 def _nearest_mean(kernel: Tensor, rows: np.ndarray) -> Tensor:
-    count = min(len(rows), native._MOST_NEAREST, max(2, round(native._NEAREST_SHARE * len(rows))))
+    count = native.nearest_count(len(rows))
     return kernel[rows].largest(count)[0].mean() if count else kernel.like(0)

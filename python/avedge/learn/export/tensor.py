@@ -224,4 +224,16 @@ class Interface:
     def finish(self, facts: Mapping[str, object]) -> bytes:
         """The serialised graph, with each fact as JSON in its metadata."""
         graph = helper.make_graph(self._graph.nodes, "avedge", self._inputs, self._outputs, self._graph.constants)
+        _drop_unused_constants(graph)
         return serialised(graph, {name: json.dumps(value) for name, value in facts.items()})
+
+
+def _drop_unused_constants(graph: onnx.GraphProto) -> set[str]:
+    """onnxruntime would warn of each. Returns the names that the graph and those within it read."""
+    used = {name for node in graph.node for name in node.input} | {output.name for output in graph.output}
+    for attribute in (each for node in graph.node for each in node.attribute if each.HasField("g")):
+        used |= _drop_unused_constants(attribute.g)
+    for index in reversed(range(len(graph.initializer))):
+        if graph.initializer[index].name not in used:
+            del graph.initializer[index]
+    return used

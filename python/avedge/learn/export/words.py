@@ -122,6 +122,7 @@ def _facts(model: WordModel) -> dict[str, object]:
         "variance_ratio": model.variance_ratio,
         "sample_rate": SAMPLE_RATE,
         "frame_s": FRAME_S,
+        "descriptor_versions": model.descriptor_versions,
     }
 
 

@@ -11,7 +11,9 @@ import numpy as np
 
 from avedge import weights
 from avedge.arrays import Floats
+from avedge.features import cepstra
 from avedge.features.cepstra import FRAME_S, Cepstra, VoiceTrack, audible
+from avedge.features.lips.describe import VERSION as LIPS_VERSION
 from avedge.features.lips.describe import LipTrack, clip_mouths, describe
 from avedge.features.lips.tracker import Mouth
 from avedge.media.clips import Clip
@@ -93,6 +95,10 @@ class WordModel:
     def inputs(self) -> tuple[str, ...]:
         """What a recogniser must be fed. The camera's stream is called gesture, whatever is read from it."""
         return ("voice", "gesture") if self.lips else ("voice",)
+
+    @property
+    def descriptor_versions(self) -> dict[str, int]:
+        return {"cepstra": cepstra.VERSION} | ({"lips": LIPS_VERSION} if self.lips else {})
 
     @cached_property
     def encoder(self) -> Cepstra:
