@@ -22,3 +22,11 @@ def take(command):
     start_s, end_s = _SPANS_S[command]
     clip = Clip(command, DEMO / "recording.mp4", DEMO / "recording.mp4", start_s=start_s, end_s=end_s)
     return Take(clip, clip_sound(clip), [picture.image for picture in clip_pictures(clip)])
+
+
+@cache
+def lesson(command, number, person="synthetic-1"):
+    """One of the demo's training clips."""
+    path = DEMO / "clips" / command / person / f"{number}.mp4"
+    clip = Clip(command, path, path)
+    return Take(clip, clip_sound(clip), [picture.image for picture in clip_pictures(clip)])

@@ -1,0 +1,1 @@
+"""The page for watching, teaching and correcting."""

@@ -1,0 +1,139 @@
+import { $, act, ask, counted, element, focusKey, player, quoted, refill, showLines, toast } from "./parts.js";
+import { record } from "./record.js";
+
+const ENOUGH_TAKES = 3;
+const SHOWN_TAKES = 12;
+const RULES = {
+  "": ["", "Ordinary: either stream may give it"],
+  priority: ["Priority", "Priority: also through a mute or a conflict"],
+  both: ["Needs both", "Needs its phrase and its gesture together"],
+  "voice-only": ["Voice only", "Never given by a gesture"],
+};
+
+const unfolded = new Set();
+let library = null;
+let wanted = {}; // what was just added, to be selected once it is listed
+
+$("#add-command").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const added = await act("name", { kind: "command", name: $("#command-name").value });
+  if (!added) return;
+  $("#command-name").value = "";
+  wanted.command = added.name;
+  showTeach(library);
+});
+
+$("#new-person").addEventListener("click", async () => {
+  const input = element("input", { id: "person-name", dir: "auto", maxlength: 100, required: "", "aria-label": "Name" });
+  const hint = element("p", { class: "hint" }, "With takes from three people, it also understands people it has not met.");
+  if ((await ask("Add a person", [input, hint], { Add: "primary", Cancel: "" })) !== "Add") return;
+  wanted.person = (await act("name", { kind: "person", name: input.value }))?.name;
+  showTeach(library);
+});
+
+$("#person").addEventListener("change", () => showTeach(library));
+
+async function remove(takes, what, command = null) {
+  const deleted = await act("delete", { ids: takes.map((take) => take.id), command });
+  if (deleted) toast(`Deleted ${what}.`, takes.length ? () => act("restore", deleted) : null);
+}
+
+async function play(take, title) {
+  const file = element("p", { class: "hint" }, element("bdi", {}, take.file));
+  const pressed = await ask(title, [player(`api/takes/${take.id}`), file], { Close: "primary", "Delete take": "danger" });
+  if (pressed === "Delete take") remove([take], title.replace(/^T/, "t"));
+}
+
+async function edit(command) {
+  const options = Object.entries(RULES).map(([value, [, text]]) =>
+    element("option", { value, selected: value === (command.rule ?? "") && "" }, text),
+  );
+  const select = element("select", { id: "rule" }, options);
+  const body = [
+    element("label", { for: "rule" }, "When the robot acts on it"),
+    select,
+    element("p", { class: "hint" }, "This counts from the next training. A priority command is no emergency stop."),
+  ];
+  const pressed = await ask(quoted(command.name), body, { Save: "primary", Cancel: "", "Delete command": "danger" });
+  if (pressed === "Save") act("rule", { command: command.name, rule: select.value || null });
+  if (pressed === "Delete command") {
+    remove(command.takes, `${quoted(command.name)} and its ${counted(command.takes.length, "take")}`, command.name);
+  }
+}
+
+function takeButtons({ name, takes }, title) {
+  const groups = new Map();
+  for (const take of takes) groups.set(take.person, [...(groups.get(take.person) ?? []), take]);
+  if (takes.length > SHOWN_TAKES && !unfolded.has(name)) {
+    const click = () => {
+      unfolded.add(name);
+      showTeach(library);
+      focusKey(takes[0].id);
+    };
+    return element("button", { click, "data-key": `unfold ${name}` }, `Show ${takes.length} takes`);
+  }
+  return [...groups].map(([person, own]) => {
+    const buttons = own.map((take, index) => {
+      const label = `Take ${index + 1} of ${title}${person ? ` by ${quoted(person)}` : ""}`;
+      const attributes = { class: "play", "data-key": take.id, "aria-label": `Play: ${label}` };
+      return element("button", { ...attributes, click: () => play(take, label) }, `${index + 1}`);
+    });
+    return element("div", {}, person && element("bdi", { class: "hint" }, person), buttons);
+  });
+}
+
+function standing({ takes, learned, rule_changed }) {
+  if (learned && !takes.length) return ["Takes are elsewhere", ""];
+  if (learned) return learned === takes.length && !rule_changed ? ["Learned", "good"] : ["Changed", "warn"];
+  if (takes.length < ENOUGH_TAKES) return [`Needs ${counted(ENOUGH_TAKES - takes.length, "take")}`, ""];
+  return ["Ready to train", "warn"];
+}
+
+function row(command) {
+  const other = command === library.other;
+  const title = other ? "things to ignore" : quoted(command.name);
+  const own = command.takes.filter((take) => take.person === ($("#person").value || null)).length;
+  const count = Math.max(1, ENOUGH_TAKES - own);
+  const pills = other ? [["Optional", ""]] : [standing(command), [RULES[command.rule ?? ""][0], ""]];
+  const button = (text, label, style, click) =>
+    element("button", { class: style, "data-key": `${text} ${command.name}`, "aria-label": label, click }, text);
+  const urgent = !other && !command.learned && command.takes.length < ENOUGH_TAKES;
+  return element(
+    "li",
+    {},
+    element(
+      "div",
+      { class: "row" },
+      element(
+        "div",
+        { class: "title" },
+        element("h3", {}, element("bdi", {}, other ? "Things to ignore" : command.name)),
+        pills.map(([text, style]) => text && element("span", { class: `pill ${style}` }, text)),
+      ),
+      !other && button("Edit", `Edit ${title}`, "quiet", () => edit(command)),
+      button("Record", `Record ${title}`, urgent ? "record primary" : "record", () => record(command.name, title, count)),
+    ),
+    command.takes.length > 0 && element("div", { class: "takes" }, takeButtons(command, title)),
+    other && !command.takes.length && element("p", { class: "hint" }, "Similar words and everyday movements."),
+  );
+}
+
+export function showTeach(latest) {
+  if (!(library = latest)) return;
+  const { people, commands, other } = library;
+  const select = $("#person");
+  const chosen = people.includes(wanted.person) ? wanted.person : select.value;
+  if (chosen === wanted.person) delete wanted.person;
+  refill(select, people, () => [new Option("No name", ""), ...people.map((name) => new Option(name, name))]);
+  select.value = people.includes(chosen) ? chosen : "";
+
+  $("#first-steps").hidden = commands.length > 0;
+  refill($("#commands"), [commands, other, select.value, unfolded.size], () =>
+    [...commands, ...(commands.length || other.takes.length ? [other] : [])].map(row),
+  );
+  showLines($("#folder-problems"), library.problems);
+  if ([...commands, other].some((command) => command.name === wanted.command)) {
+    focusKey(`Record ${wanted.command}`);
+    delete wanted.command;
+  }
+}

@@ -1,0 +1,62 @@
+import { $, act, ask, counted, element, quoted, request, setText, showLines, toast } from "./parts.js";
+
+const button = $("#train");
+let library = null;
+let running = false;
+
+button.addEventListener("click", async () => {
+  if (running) return act("cancel");
+  if (button.ariaDisabled === "true") return;
+  const { losses } = await (await request("library")).json();
+  if (losses.length) {
+    const body = [
+      `The running model learned ${losses.map(quoted).join(", ")} from takes that are mostly not in this folder.`,
+      "A new model knows only the takes that are here. The old one is kept, and you can go back to it.",
+    ].map((text) => element("p", {}, text));
+    if ((await ask("Forget what it was taught?", body, { Cancel: "primary", Train: "danger" })) !== "Train") return;
+  }
+  act("train", { confirmed: losses.length > 0 });
+});
+
+$("#go-back").addEventListener("click", async () => {
+  if (await act("go-back")) toast("The previous model is running.", () => act("go-back"));
+});
+
+function status({ state, stage, done, total }, ready) {
+  const { model, commands } = library;
+  if (running) return total ? `${stage}: ${done} of ${total}` : stage;
+  if (state === "failed") return model ? "Training failed. The old model is still running." : "Training failed.";
+  const changed = commands.some((each) => each.takes.length && (each.takes.length !== each.learned || each.rule_changed));
+  if (ready && (changed || library.untrained || !model)) return model ? "Train to use the changes." : "Ready to train.";
+  if (!model) return "It needs two commands with three takes each.";
+  return `${state === "done" ? "Trained. Now running" : "Running"} with ${counted(model.names.length, "command")}.`;
+}
+
+export function showTraining({ training }, latest) {
+  library = latest;
+  const wasRunning = running;
+  running = training.state === "running";
+  const ready = library.commands.filter((command) => command.takes.length >= 2).length >= 2;
+  setText(button, running ? "Cancel" : "Train");
+  button.className = running ? "" : "primary";
+  button.ariaDisabled = !running && !ready;
+  button.parentElement.hidden = Boolean(library.obstacle);
+  setText($("#train-status"), status(training, ready));
+  $("#go-back").hidden = running || !library.can_go_back;
+
+  const progress = $("#progress");
+  progress.hidden = !running;
+  if (training.total) progress.value = training.done / training.total;
+  else progress.removeAttribute("value");
+  showLines($("#train-problems"), training.problems);
+
+  $("#elsewhere").hidden = !library.obstacle;
+  setText($("#obstacle"), library.obstacle ?? "");
+  setText($("#laptop"), library.laptop_commands.join("\n"));
+
+  const advice = library.model?.advice ?? [];
+  $("#advice").hidden = running || !advice.length;
+  setText($("#advice summary"), `Advice from training (${advice.length})`);
+  showLines($("#advice ul"), advice);
+  if (wasRunning && training.state === "done") $("#advice").open = true;
+}

@@ -1,0 +1,167 @@
+"""Retraining while recognition goes on. The model file changes only for a model that is known to run."""
+
+import json
+import logging
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from avedge.errors import AvedgeError, MissingExtraError, ModelFileError, SettingError
+from avedge.extras import require
+from avedge.files import write_atomically
+from avedge.live.engine import Engine
+from avedge.live.sources.child import python_process
+from avedge.live.sources.wire import DeviceError
+from avedge.model.commands import CommandModel
+from avedge.model.decision import RULES
+from avedge.model.kinds import Model, load
+from avedge.teach.folder import ClipFolder
+
+log = logging.getLogger(__name__)
+
+IDLE, RUNNING, DONE, FAILED = "idle", "running", "done", "failed"
+
+
+@dataclass(frozen=True)
+class Status:
+    state: str = IDLE
+    stage: str = ""
+    done: int = 0
+    total: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+class Trainer:
+    def __init__(self, engine: Engine, folder: ClipFolder, model_path: Path) -> None:
+        self.status = Status()
+        self._engine, self._folder, self._path = engine, folder, model_path
+        self._chosen_rules: dict[str, str | None] = {}
+        self._busy, self._cancelled = threading.Lock(), threading.Event()
+        self._child, self._thread = ExitStack(), threading.Thread()
+
+    @property
+    def model(self) -> Model | None:
+        return self._engine.model if self._engine.has_model else None
+
+    @property
+    def previous_path(self) -> Path:
+        return self._path.resolve().with_suffix(f".previous{self._path.suffix}")
+
+    def rules(self) -> dict[str, str]:
+        """The running model's, and what was chosen since."""
+        own = model.commands.rules if isinstance(model := self.model, CommandModel) else {}
+        return {name: rule for name, rule in {**own, **self._chosen_rules}.items() if rule}
+
+    def choose_rule(self, command: str, rule: str | None) -> None:
+        if rule not in (*RULES, None):
+            raise SettingError(f"there is no such rule; give one of {', '.join(RULES)}")
+        self._chosen_rules[command] = rule
+
+    def obstacle(self) -> str | None:
+        """Why nothing can be trained here, whatever the clips."""
+        if (model := self.model) and not (isinstance(model, CommandModel) and model.method == "default"):
+            return "The running model is of words, or of a paper's method, whose settings it does not hold."
+        try:
+            require("train")
+        except MissingExtraError:
+            return (
+                'Training is not installed here. To add it, run pip install ".[train]" in the clone,'
+                " or for a board, avedge deploy --setup --with-training HOST."
+            )
+        return None
+
+    def losses(self, counts: Counter[str]) -> list[str]:
+        """The running model's commands that these takes would forget, or mostly: it may come from elsewhere."""
+        return [name for name, taught in (self.model.takes if self.model else {}).items() if 2 * counts[name] <= taught]
+
+    def start(self, commands: set[str]) -> None:
+        if obstacle := self.obstacle():
+            raise SettingError(obstacle)
+        self._claim()
+        self._cancelled.clear()
+        self.status = Status(RUNNING, "Starting")
+        self._thread = threading.Thread(target=self._train, args=(commands,), name="training", daemon=True)
+        self._thread.start()
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        self._child.close()
+        if self._thread.is_alive():
+            self._thread.join(0.5)
+
+    def go_back(self) -> None:
+        """To the model before. The two change places, so doing it again undoes it."""
+        self._claim()
+        try:
+            self._install(self.previous_path)
+            self.status = Status()
+        finally:
+            self._busy.release()
+
+    def _claim(self) -> None:
+        if not self._busy.acquire(blocking=False):
+            raise SettingError("it is training already; wait for it, or cancel it")
+
+    def _train(self, commands: set[str]) -> None:
+        old, problems = self.model, ["training failed; see the daemon's log"]
+        try:
+            with tempfile.TemporaryDirectory(prefix="avedge-") as scratch:
+                request = self._request(old, commands, Path(scratch))
+                problems = self._run_child(request)
+                if not problems and self.model is not old:
+                    problems = ["another model was loaded meanwhile, and it stays; train again to replace it"]
+                if not (problems or self._cancelled.is_set()):
+                    self._install(Path(request["output"]))
+        except (AvedgeError, DeviceError, OSError) as error:
+            problems = str(error).splitlines()
+        finally:
+            cancelled = self._cancelled.is_set() and self.model is old
+            self.status = Status() if cancelled else Status(FAILED if problems else DONE, problems=problems)
+            self._busy.release()
+
+    def _request(self, old: Model | None, commands: set[str], scratch: Path) -> dict[str, Any]:
+        """The arguments of `train`, with what the running model was trained with."""
+        voice, gesture = self._engine.settings.web.voice, None
+        if isinstance(old, CommandModel):
+            gesture = old.gesture_descriptors
+            if old.voice_graph and not voice:  # its own copy: nothing is downloaded, and a user's encoder is kept
+                Path(voice := str(scratch / "encoder.onnx")).write_bytes(old.voice_graph)
+        rules = {name: rule for name, rule in self.rules().items() if name in commands}
+        marked = {rule.replace("-", "_"): [name for name in rules if rules[name] == rule] for rule in RULES}
+        paths = {"clips": str(self._folder.root), "output": str(scratch / "new.avedge")}
+        return {**paths, "voice": voice, "gesture": gesture, **marked}
+
+    def _run_child(self, request: dict[str, Any]) -> list[str]:
+        with (
+            self._child,
+            self._child.enter_context(python_process(f"{__package__}.training_process", request)) as lines,
+        ):
+            for line in lines:
+                if self._cancelled.is_set() or not line.endswith(b"\n"):
+                    break
+                if "problems" in (facts := json.loads(line)):
+                    return list(facts["problems"])
+                self.status = replace(self.status, **facts)
+        return ["training was ended from outside, perhaps for want of memory; train on a laptop"]
+
+    def _install(self, source: Path) -> None:
+        model, content = load(source), source.read_bytes()
+        self._engine.check(model)
+        try:
+            old = self._path.read_bytes() if self._path.exists() else None
+            if old and old != content:
+                write_atomically(self.previous_path, old)
+            write_atomically(self._path, content)
+        except OSError as error:
+            remedy = "free some space, or check its folder's permissions"
+            raise ModelFileError(f"{self._path}: cannot be written ({error.strerror}); {remedy}") from None
+        self._engine.model = model
+        while self.model is not model and self._engine.running:
+            time.sleep(0.01)
+        self._chosen_rules.clear()
+        log.info("switched to a model from the page, for %s", ", ".join(model.names))
