@@ -121,6 +121,15 @@ def test_backward_flow_is_finite_on_noise_and_blanks(rng: np.random.Generator, c
     assert np.isfinite(flows).all()
 
 
+@given(generators, st.integers(1, 40), st.integers(1, 40), st.integers(1, 30), st.booleans(), st.booleans())
+def test_warp_is_opencvs(rng: np.random.Generator, height: int, width: int, side: int, upright: bool, extend: bool):
+    picture = rng.integers(0, 256, (height, width), np.uint8)
+    to_picture = (rng.uniform(-1, 2, (2, 3)) * [[1, not upright, 9], [not upright, 1, 9]]).astype(np.float32)
+    flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE if extend else cv2.BORDER_CONSTANT
+    expected = cv2.warpAffine(picture, to_picture, (side, side), flags=flags, borderMode=border)
+    assert_allclose(kernels.warp(picture, to_picture, side, extend=extend), expected.astype(int), atol=0)
+
+
 @given(generators, st.integers(2, 9), st.integers(1, 4), st.booleans())
 def test_direction_histograms_are_float64s(rng: np.random.Generator, cells: int, span: int, edges: bool) -> None:
     picture, weights = rng.integers(0, 5, (2, cells * span, cells * span)).astype(float)
@@ -313,6 +322,8 @@ ONES = np.ones((4, 2))
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda: kernels.warp(np.zeros((4, 0), np.uint8), np.eye(2, 3), 4, extend=True), "picture must have 1 to"),
+        (lambda: kernels.warp(np.zeros((4, 4), np.uint8), np.full((2, 3), np.nan), 4, extend=True), "the cut must"),
         (lambda: kernels.backward_flow(np.zeros((2, 16, 16))), "pictures must be uint8"),
         (lambda: kernels.backward_flow(np.zeros((2, 16, 24), np.uint8)), "pictures must be square"),
         (lambda: kernels.backward_flow(np.zeros((2, 0, 0), np.uint8)), "a side of 16 or more"),

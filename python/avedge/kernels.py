@@ -22,6 +22,7 @@ __all__ = [
     "fit_svms",
     "nearest_codeword",
     "simd_level",
+    "warp",
 ]
 
 Doubles = NDArray[np.float64]
@@ -110,10 +111,13 @@ def fit_svms(
 def backward_flow(pictures: Image) -> Floats:
     """From uint8 [count, side, side] to [count - 1, side, side, 2]: the x and y shift from each pixel of a picture to
     where it was in the one before, by dense inverse search at two sizes. The side is 16 or more, and 8 divides it."""
-    pictures = np.ascontiguousarray(pictures)
-    if pictures.dtype != np.uint8 or pictures.ndim != 3:
-        raise ValueError(f"pictures must be uint8 with 3 dimensions, not {pictures.dtype} of shape {pictures.shape}")
-    return _core.backward_flow(pictures)
+    return _core.backward_flow(_pixels("pictures", pictures, 3))
+
+
+def warp(picture: Image, to_picture: ArrayLike, side: int, *, extend: bool) -> Image:
+    """A square cut from a grey picture, interpolated linearly. The 2x3 map takes the cut's x, y and 1 to the picture's
+    x and y. Past the picture, its edge goes on if it is to `extend`, and otherwise all is 0."""
+    return _core.warp(_pixels("picture", picture, 2), np.asarray(to_picture).tolist(), side, extend)
 
 
 def direction_histograms(picture: ArrayLike, cells: int, weights: ArrayLike | None = None) -> Floats:
@@ -137,6 +141,13 @@ def _integers(name: str, values: ArrayLike) -> Indices:
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
         raise ValueError(f"{name} must be a row of integers, not {array.dtype} of shape {array.shape}")
     return array.astype(np.int64)
+
+
+def _pixels(name: str, values: Image, dimensions: int) -> Image:
+    array = np.ascontiguousarray(values)
+    if array.dtype != np.uint8 or array.ndim != dimensions:
+        raise ValueError(f"{name} must be uint8 with {dimensions} dimensions, not {array.dtype} of shape {array.shape}")
+    return array
 
 
 def _costs(step_costs: ArrayLike) -> list[float]:

@@ -169,7 +169,7 @@ mod arch {
     use std::arch::aarch64::{int8x16_t, int32x4_t};
 
     use pulp::aarch64::Neon;
-    use pulp::{Simd, cast, f32x4, u32x4};
+    use pulp::{cast, f32x4, u32x4};
 
     use super::{Bytes, WithBytes};
 
@@ -190,8 +190,13 @@ mod arch {
 
         #[inline(always)]
         fn add_products<const N: usize>(self, sums: u32x4, column: u32x4, quads: &[u32; 4]) -> u32x4 {
-            let (neon, column, pairs) = (self.neon, cast::<_, int8x16_t>(column), cast::<_, [u16; 8]>(*quads));
-            let (first, last) = (cast(self.splat_u16s(pairs[2 * N])), cast(self.splat_u16s(pairs[2 * N + 1])));
+            let (neon, column, pairs) = (self.neon, cast::<_, int8x16_t>(column), cast(*quads));
+            let [first, last] = cast(match N {
+                0 => [neon.vdupq_laneq_u16::<0>(pairs), neon.vdupq_laneq_u16::<1>(pairs)],
+                1 => [neon.vdupq_laneq_u16::<2>(pairs), neon.vdupq_laneq_u16::<3>(pairs)],
+                2 => [neon.vdupq_laneq_u16::<4>(pairs), neon.vdupq_laneq_u16::<5>(pairs)],
+                _ => [neon.vdupq_laneq_u16::<6>(pairs), neon.vdupq_laneq_u16::<7>(pairs)],
+            });
             let products = neon.vmull_s8(neon.vget_low_s8(column), neon.vget_low_s8(first));
             cast(neon.vpadalq_s16(cast(sums), neon.vmlal_high_s8(products, column, last)))
         }

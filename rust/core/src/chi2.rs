@@ -73,7 +73,7 @@ fn tile_distances<S: Simd>(simd: S, histogram: &[f32], tile: [&[f32]; TILE], mod
     distances
 }
 
-/// Two bins share a division, which takes a Pi as long as ten multiplications: `a / b + c / d = (ad + cb) / bd`.
+/// Two bins share a division, which is many times slower than a product: `a / b + c / d = (ad + cb) / bd`.
 ///
 /// The floor and underflow put each bin out by at most four times `PAIR_FLOOR`.
 #[inline(always)]

@@ -21,6 +21,7 @@ mod reduce;
 mod screen;
 mod svm;
 mod viterbi;
+mod warp;
 
 pub use align::align;
 pub use chi2::{chi2_distance, chi2_kernel};
@@ -33,3 +34,4 @@ pub use nearest::nearest_codeword;
 pub use network::{Network, decode};
 pub use svm::{Svms, fit_svms};
 pub use viterbi::{ADVANCES, best_path};
+pub use warp::warp;

@@ -35,6 +35,27 @@ struct Tile {
     spans: [f32; TILE],
 }
 
+impl Tile {
+    /// The least that codeword `n` can score for each row. It lowers `bars` to the most that it can.
+    #[inline(always)]
+    fn least_scores<B: Bytes, const V: usize>(
+        &self,
+        bytes: B,
+        n: usize,
+        sums: [Words<B>; V],
+        row_scales: [Floats<B>; V],
+        bars: &mut [Floats<B>; V],
+    ) -> [Floats<B>; V] {
+        let (simd, mut scores) = (bytes.simd(), row_scales);
+        let (scale, floor) = (simd.splat_f32s(self.negated_scales[n]), simd.splat_f32s(self.floors[n]));
+        for v in 0..V {
+            scores[v] = simd.mul_add_e_f32s(simd.mul_f32s(bytes.to_floats(sums[v]), row_scales[v]), scale, floor);
+            bars[v] = simd.min_f32s(bars[v], simd.add_f32s(scores[v], simd.splat_f32s(self.spans[n])));
+        }
+        scores
+    }
+}
+
 pub(crate) struct Screen<B: Bytes> {
     bytes: B,
     quantiser: Quantiser<B::Simd>,
@@ -193,14 +214,11 @@ impl<B: Bytes> Screen<B> {
         let tiles = self.tiles.iter().zip(self.quads.chunks_exact(depth));
         for ((tile, quads), scores) in tiles.zip(least_scores.as_chunks_mut::<TILE>().0) {
             let sums = products(bytes, columns, quads, tile.starts);
-            for n in 0..TILE {
-                for v in 0..V {
-                    let product = simd.mul_f32s(bytes.to_floats(sums[n][v]), scales[v]);
-                    let (scale, floor) = (simd.splat_f32s(tile.negated_scales[n]), simd.splat_f32s(tile.floors[n]));
-                    scores[n][v] = simd.mul_add_e_f32s(product, scale, floor);
-                    bars[v] = simd.min_f32s(bars[v], simd.add_f32s(scores[n][v], simd.splat_f32s(tile.spans[n])));
-                }
-            }
+            // Spelled out, or the sums would leave their registers for the sake of a loop.
+            scores[0] = tile.least_scores(bytes, 0, sums[0], scales, &mut bars);
+            scores[1] = tile.least_scores(bytes, 1, sums[1], scales, &mut bars);
+            scores[2] = tile.least_scores(bytes, 2, sums[2], scales, &mut bars);
+            scores[3] = tile.least_scores(bytes, 3, sums[3], scales, &mut bars);
         }
         for v in 0..V {
             bars[v] = simd.mul_add_e_f32s(doubts[v], simd.splat_f32s(2.0), bars[v]);

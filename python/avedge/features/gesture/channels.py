@@ -9,7 +9,7 @@ import numpy as np
 from avedge import kernels
 from avedge.arrays import Floats, Image
 from avedge.features.gesture.tracker import STEP_S, Motion
-from avedge.features.gesture.window import cut, hide_unseen, windows
+from avedge.features.gesture.window import cut, out_of_view, windows
 
 CELLS = 24
 BINS = 8
@@ -49,7 +49,9 @@ def channels(steps: Sequence[Motion], mirrored: bool) -> Channels:
     squares, drift = windows(steps)
     if mirrored:
         squares, drift = squares * np.array([-1, 1, 1], np.float32), -drift
-    pictures = [cut(step.picture, square, _PICTURE_PX) for step, square in zip(steps, squares, strict=True)]
+    pictures = [
+        cut(step.picture, square, _PICTURE_PX, extend=True) for step, square in zip(steps, squares, strict=True)
+    ]
     edges = [_edges(picture) for picture in pictures]
     usual = _median_of_seven([edges[at] for at in np.linspace(0, len(edges) - 1, 7).round().astype(int)])
     ends = np.maximum(edges[0], edges[-1])
@@ -57,12 +59,14 @@ def channels(steps: Sequence[Motion], mirrored: bool) -> Channels:
     maps = Channels(*(np.empty((len(steps) - 1, CELLS, CELLS, *depth), np.float32) for depth in _DEPTHS))
     for at, flow in enumerate(_flows(pictures)):
         step, square, visible = steps[at + 1], squares[at + 1], edges[at + 1]
-        change = cut(step.change, _FROM_PICTURE @ square, _FINE_CELLS, cv2.BORDER_CONSTANT).astype(np.float32)
+        change = cut(step.change, _FROM_PICTURE @ square, _FINE_CELLS, extend=False).astype(np.float32)
         change /= 255
         flow *= STEP_S / step.elapsed_s
         maps.change[at], maps.flow[at] = _cells(change), _cells(flow)
         maps.boundaries[at] = _boundaries(flow, change)
-        hide_unseen(visible, step.picture, square)
+        if not at or (square != squares[at]).any():
+            unseen = out_of_view(step.picture, square, _FINE_CELLS)
+        visible.reshape(-1, BINS)[unseen] = 0
         maps.passing_edges[at], maps.posed_edges[at] = _excess(visible, usual), _excess(visible, ends)
     maps.flow[..., 0] += drift * CELLS * STEP_S
 

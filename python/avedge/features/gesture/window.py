@@ -1,12 +1,14 @@
 """When and where a movement happens. Cutting it out there makes its place and size in the picture irrelevant."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from avedge.arrays import Floats, Image
+from avedge import kernels
+from avedge.arrays import Floats, Image, Indices
 from avedge.features.gesture.camera import STEADY
 from avedge.features.gesture.tracker import MOVING_SHARE, Motion
 
@@ -68,31 +70,34 @@ def windows(steps: Sequence[Motion]) -> tuple[Floats, float]:
     return (scene @ square).astype(np.float32), float(speed / square[0, 0])
 
 
-def cut(image: Image, window: Floats, side_px: int, border: int = cv2.BORDER_REPLICATE) -> Image:
-    """The part of `image` under a window, as a square of `side_px`."""
+def cut(image: Image, window: Floats, side_px: int, *, extend: bool) -> Image:
+    """The part of `image` under a window, as a square of `side_px`. Past the edge, that may `extend` in streaks."""
     to_image = _from_pixels(window, side_px)
-    shrink = np.hypot(*to_image[0, :2])
+    shrink = np.hypot(to_image[0, 0], to_image[0, 1])
     smooth = cv2.GaussianBlur(image, (0, 0), 0.4 * shrink) if shrink > 1.5 else image
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return np.asarray(cv2.warpAffine(smooth, to_image, (side_px, side_px), flags=flags, borderMode=border), np.uint8)
+    return kernels.warp(np.asarray(smooth, np.uint8), to_image, side_px, extend=extend)
 
 
-def hide_unseen(maps: Floats, picture: Image, window: Floats) -> None:
-    """Zeroes the part of a cut's maps that lies outside the picture: past its edge a cut holds only streaks."""
-    (right_x, down_x, x), (right_y, down_y, y) = window[:2].tolist()
-    reach_x, reach_y = (abs(right_x) + abs(down_x)) / 2, (abs(right_y) + abs(down_y)) / 2
-    if not (reach_x <= x <= picture.shape[1] - 1 - reach_x and reach_y <= y <= picture.shape[0] - 1 - reach_y):
-        side_px, flags = len(maps), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-        seen = cv2.warpAffine(np.ones_like(picture), _from_pixels(window, side_px), (side_px, side_px), flags=flags)
-        maps.reshape(side_px**2, -1)[np.flatnonzero(seen == 0)] = 0
+def out_of_view(picture: Image, window: Floats, side_px: int) -> Indices:
+    """The pixels of a cut, counted along its rows, that lie outside the picture."""
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    seen = cv2.warpAffine(np.ones_like(picture), _from_pixels(window, side_px), (side_px, side_px), flags=flags)
+    return np.flatnonzero(seen == 0)
 
 
 def _from_pixels(window: Floats, side_px: int) -> Floats:
+    return window[:2] @ _to_square(side_px)
+
+
+@functools.cache
+def _to_square(side_px: int) -> Floats:
     corner = 0.5 / side_px - 0.5
-    return window[:2] @ np.array([[1 / side_px, 0, corner], [0, 1 / side_px, corner], [0, 0, 1]], np.float32)
+    return np.array([[1 / side_px, 0, corner], [0, 1 / side_px, corner], [0, 0, 1]], np.float32)
 
 
 def _in_scene(changes: Sequence[Image], scene: Floats) -> Floats:
+    if (scene == STEADY).all():
+        return np.array(changes, np.float32)
     to_change = np.linalg.inv(_COARSE) @ scene @ _COARSE
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     pairs = zip(changes, to_change, strict=True)
