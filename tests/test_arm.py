@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,21 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from avedge.fleet import offline
-from avedge.fleet.wheels import built_wheel
-from rigs.fetched import call, debs, kept
+from rigs import arm
+from rigs.arm import TARGET
+from rigs.fetched import call
 from rigs.takes import take
 
-TARGET = "aarch64-unknown-linux-gnu"
-# onnxruntime crashes where /proc/cpuinfo describes no ARM processor. qemu looks for it under its root first.
-PI_4 = """processor\t: 0
-Features\t: fp asimd evtstrm crc32 cpuid
-CPU implementer\t: 0x41
-CPU architecture: 8
-CPU variant\t: 0x0
-CPU part\t: 0xd08
-CPU revision\t: 3
-"""
 RECOGNISE = """
 import json, sys, numpy as np, avedge
 model, results = avedge.load(sys.argv[1]), []
@@ -44,13 +33,8 @@ pytestmark = pytest.mark.rig("qemu-aarch64", "aarch64-linux-gnu-gcc")
 
 
 @pytest.fixture(scope="module")
-def arm_rust(repo: Path) -> Path:
-    """The folder of a Rust compiler that has the target's library: the usual one, or the one that `.ci/run` adds."""
-    for rustc in filter(None, [shutil.which("rustc"), shutil.which(repo / ".rigs/rust/bin/rustc")]):
-        library = subprocess.check_output([rustc, "--print", "target-libdir", "--target", TARGET], text=True)
-        if Path(library.strip()).is_dir():
-            return Path(rustc).parent
-    pytest.skip(f"needs `rustup target add {TARGET}`")
+def arm_rust() -> Path:
+    return arm.rust_folder() or pytest.skip(f"needs `rustup target add {TARGET}`")
 
 
 @pytest.mark.parametrize("cpu", ["cortex-a53", "cortex-a72", "cortex-a76"], ids=["pi3", "pi4", "pi5"])
@@ -69,34 +53,17 @@ def test_the_rust_tests_pass_on_an_emulated_pi(repo: Path, arm_rust: Path, cpu: 
     assert re.search(r"test result: ok\. [1-9]", result.stdout)
 
 
-def unpack_python(root: Path) -> None:
-    for deb in debs("arm64", "python3.11", "libstdc++6", dependencies=True):
-        call("dpkg-deb", "-x", deb, root)
-    (root / "proc").mkdir(exist_ok=True)
-    (root / "proc/cpuinfo").write_text(PI_4)
-
-
 @pytest.mark.network
 @pytest.mark.rig("apt-get", "dpkg-deb")
-def test_the_wheel_gives_the_same_commands_on_an_emulated_pi_4(repo, arm_rust, demo_model_file, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{arm_rust}{os.pathsep}{os.environ['PATH']}")
-    wheel = built_wheel(repo, "aarch64")
-    assert wheel.name.endswith("-cp311-abi3-manylinux_2_28_aarch64.whl")
-    # As for a board with no network.
-    libraries = offline.libraries(wheel, [], {"machine": "aarch64", "glibc": "2.36", "python": "3.11"}, tmp_path)
-    board = ["--python-platform", "aarch64-manylinux_2_36", "--python-version", "3.11", "--target", tmp_path / "site"]
-    call(
-        sys.executable, "-m", "uv", "pip", "install", "-n", "--no-index", "--python", sys.executable, *board, *libraries
-    )
-    root, said = kept("arm64-python", unpack_python), ["turn left", "stop"]
+def test_the_wheel_gives_the_same_commands_on_an_emulated_pi_4(arm_rust, demo_model_file, tmp_path):
+    assert arm.install(tmp_path).name.endswith("-cp311-abi3-manylinux_2_28_aarch64.whl")
+    said = ["turn left", "stop"]
     for command in said:
         np.savez(tmp_path / command, take(command).sound, take(command).images)
     script = ["-c", RECOGNISE, demo_model_file, *(tmp_path / f"{command}.npz" for command in said)]
 
     _, native = json.loads(call(sys.executable, *script))
-    qemu = ["qemu-aarch64", "-cpu", "cortex-a72", "-L", root, root / "usr/bin/python3.11"]
-    variables = {"PATH": os.environ["PATH"], "PYTHONHOME": str(root / "usr"), "PYTHONPATH": str(tmp_path / "site")}
-    level, emulated = json.loads(call(*qemu, *script, env=variables | {"OPENBLAS_NUM_THREADS": "1"}))
+    level, emulated = json.loads(arm.python(tmp_path, "cortex-a72", *script))
     assert level == "neon"
     assert [event["command"] for event in emulated] == [event["command"] for event in native] == said
     for there, here in zip(emulated, native, strict=True):

@@ -21,7 +21,7 @@ from avedge.errors import ModelFileError
 from avedge.features.runtime import open_graph
 from avedge.learn.export import export, register_converters, write
 from avedge.learn.export.alignment import Alignment
-from avedge.learn.export.check import check_commands, inputs_for, run, sources_of
+from avedge.learn.export.check import check_commands, run, sources_of
 from avedge.learn.export.commands import command_graph
 from avedge.learn.export.decision import Heard, decide
 from avedge.learn.export.tensor import Interface, constant, recording
@@ -33,6 +33,7 @@ from avedge.learn.words.noise import with_white_noise
 from avedge.learn.words.settings import WordSettings
 from avedge.model.decision import RULES, Commands
 from avedge.model.forms import FAMILIES
+from avedge.model.graph_inputs import inputs_for
 from avedge.model.opinion import Opinion
 from avedge.model.terms import AlignmentTerm
 from rigs.takes import take

@@ -19,6 +19,7 @@ COMMANDS = {
     "deploy": "install the runtime, a model and settings on boards, over ssh",
     "pull": "add the takes that were recorded on boards to a folder here",
     "doctor": "check the microphone, the camera and the install",
+    "bench": "measure the delay, CPU and memory on this board",
     "study": "repeat a paper's experiments on your own clips",
 }
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from avedge import timing
 from avedge.errors import SettingError
 from avedge.features import gesture
 from avedge.features.movement import DENSE, DESCRIBERS
+from avedge.features.observation import Observation
 from avedge.features.voice.encoder import Encoder
 from avedge.features.voice.utterances import LONGEST_S, Utterance, clip_utterances
 from avedge.media.clips import Clip
@@ -74,9 +76,13 @@ class CommandModel:
         """Writes the model as one file. If that fails, a file that was there stays as it was."""
         file.write(Path(path), KIND, self)
 
-    def opinion(self, stream: str, source: Source) -> Opinion | None:
+    def observe(self, stream: str, source: Source) -> Observation | None:
         describe = DESCRIBERS[self.gesture_descriptors].observe
-        observation = self.encoder.observe(source) if isinstance(source, Utterance) else describe(source, gesture.AS_IS)
+        with timing.stage(timing.descriptors(stream)):
+            return self.encoder.observe(source) if isinstance(source, Utterance) else describe(source, gesture.AS_IS)
+
+    def opinion(self, stream: str, source: Source) -> Opinion | None:
+        observation = self.observe(stream, source)
         return self.streams[stream].opinion(observation) if observation else None
 
     def classify(self, clip: str | Path | Clip, sensitivity: float = DEFAULT_SENSITIVITY) -> Answer:

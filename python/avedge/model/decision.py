@@ -9,7 +9,7 @@ from functools import cached_property, reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from avedge import weights
+from avedge import timing, weights
 from avedge.arrays import Floats
 from avedge.errors import SettingError
 from avedge.model.joint import JointScorer
@@ -83,6 +83,10 @@ class Commands:
     def decide(
         self, opinions: dict[str, Opinion], sensitivity: float = DEFAULT_SENSITIVITY, muted: Collection[str] = ()
     ) -> Answer:
+        with timing.stage(timing.FUSION):
+            return self._decide(opinions, sensitivity, muted)
+
+    def _decide(self, opinions: dict[str, Opinion], sensitivity: float, muted: Collection[str]) -> Answer:
         bar = evidence_bar(sensitivity)
         if urgent := self.urgent(opinions, sensitivity):
             return urgent

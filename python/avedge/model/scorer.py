@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from avedge import weights
+from avedge import timing, weights
 from avedge.arrays import Floats, Indices
 from avedge.features.observation import Observation
 from avedge.model.forms import Form
@@ -149,15 +149,17 @@ class Scorer:
     beginnings: tuple[int, ...]  # classes that also begin a longer one
 
     def opinion(self, observation: Observation) -> Opinion:
-        projected = self.kernel.project(observation)
-        distances = self.kernel.distances(projected)
-        kernel = self.kernel.values(distances)
-        measures = self.heads.measure(kernel[None])
-        rechecks = np.zeros((1, 2))
-        if self.acceptance.blend.found and self.kernel.alignment:
-            rows = self.heads.members[int(self.acceptance.blend.per_class(measures).argmax())]
-            rechecks[0] = recheck(self.kernel.alignment, projected.track, rows, kernel[rows])
-        evidence = self.acceptance.evidence(measures, rechecks, np.array([observation.condition]))[0]
+        with timing.stage(timing.KERNEL):
+            projected = self.kernel.project(observation)
+            distances = self.kernel.distances(projected)
+            kernel = self.kernel.values(distances)
+        with timing.stage(timing.SCORES):
+            measures = self.heads.measure(kernel[None])
+            rechecks = np.zeros((1, 2))
+            if self.acceptance.blend.found and self.kernel.alignment:
+                rows = self.heads.members[int(self.acceptance.blend.per_class(measures).argmax())]
+                rechecks[0] = recheck(self.kernel.alignment, projected.track, rows, kernel[rows])
+            evidence = self.acceptance.evidence(measures, rechecks, np.array([observation.condition]))[0]
         error = weights.error_in_condition(self.error, observation.condition)
         return Opinion(evidence, error, observation.condition, distances)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from avedge import kernels
+from avedge import kernels, timing
 from avedge.arrays import Floats, Indices
 from avedge.features.observation import Bag, Observation
 from avedge.model.forms import CHI2, compare, normalised
@@ -78,11 +78,12 @@ class HistogramTerm:
 
     def distances(self, observation: Observation) -> Floats:
         bag = observation.bags[self.bag]
-        query = (
-            plain_histogram(bag.descriptors, self.codebook, self.plain_norm)
-            if self.plain_norm
-            else histogram(bag, self.codebook)
-        )
+        with timing.stage(timing.QUANTISATION):
+            query = (
+                plain_histogram(bag.descriptors, self.codebook, self.plain_norm)
+                if self.plain_norm
+                else histogram(bag, self.codebook)
+            )
         return np.asarray(compare(self.comparison, query[None], self.histograms)[0], np.float32)
 
 

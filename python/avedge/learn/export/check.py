@@ -21,15 +21,13 @@ from avedge.learn.export.decision import NONE
 from avedge.media.clips import Clip
 from avedge.media.decode import clip_sound
 from avedge.model.commands import CommandModel, clip_motions
+from avedge.model.graph_inputs import Arrays, Sources, inputs_for
 from avedge.model.opinion import Opinion
 from avedge.model.scorer import Scorer
 
 TOLERANCE = 1e-3
 _NEAR_TIE = 1e-4  # of the squared distance
 _DESCRIPTOR_TOLERANCE = 0.05  # of their size: onnxruntime may fuse an 8-bit encoder's steps differently
-
-Sources = dict[str, Utterance | Observation]
-Arrays = dict[str, Any]
 
 
 @dataclass
@@ -68,26 +66,6 @@ def sources_of(model: CommandModel, clip: Clip) -> Sources:
     if motions and (seen := DESCRIBERS[model.gesture_descriptors].observe(motions, AS_IS)):
         sources["gesture"] = seen
     return sources
-
-
-def inputs_for(session: onnxruntime.InferenceSession, sources: Sources, sensitivity: float = 0.5) -> Arrays:
-    """What the graph takes for these sources. A stream that is not among them gets empty arrays."""
-    given: Arrays = {"sensitivity": sensitivity}
-    for stream, source in sources.items():
-        if isinstance(source, Utterance):
-            own = {"samples": source.samples, "span": [source.speech.start, source.speech.stop], "condition": -1}
-        else:
-            own = {"track": source.track, "condition": source.condition}
-            for name, bag in source.bags.items():
-                own |= {name: bag.descriptors, f"{name}_votes": bag.votes}
-        given |= {f"{stream}_{name}": value for name, value in own.items()} | {f"{stream}_present": True}
-    types = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(bool)": np.bool_}
-    return {
-        end.name: np.asarray(
-            given.get(end.name, np.zeros([size if isinstance(size, int) else 0 for size in end.shape])), types[end.type]
-        )
-        for end in session.get_inputs()
-    }
 
 
 def run(session: onnxruntime.InferenceSession, inputs: Arrays) -> Arrays:

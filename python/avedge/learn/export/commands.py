@@ -15,10 +15,11 @@ from avedge.model.decision import DEFAULT_SENSITIVITY
 from avedge.model.scorer import Kernel
 
 
-def command_graph(model: CommandModel) -> bytes:
+def command_graph(model: CommandModel, *, with_encoder: bool = True) -> bytes:
+    """Without its encoder, the graph takes the voice's descriptors as it takes the gesture's."""
     with recording():
         ends, heard, distances = Interface(), {}, {}
-        streams = {stream: _stream(ends, model, stream) for stream in model.streams}
+        streams = {stream: _stream(ends, model, stream, with_encoder) for stream in model.streams}
         for stream, (present, results, _) in streams.items():
             condition = results["used_condition"].to(np.float64)
             heard[stream] = Heard(present, results["evidence"], condition, model.streams[stream].error)
@@ -36,7 +37,9 @@ def command_graph(model: CommandModel) -> bytes:
         return ends.finish(_facts(model))
 
 
-def _stream(ends: Interface, model: CommandModel, stream: str) -> tuple[Tensor, dict[str, Tensor], dict[str, Shape]]:
+def _stream(
+    ends: Interface, model: CommandModel, stream: str, with_encoder: bool
+) -> tuple[Tensor, dict[str, Tensor], dict[str, Shape]]:
     """Whether it is present, and its results with their shapes."""
     scorer = model.streams[stream]
     references, classes = scorer.heads.coefficients.shape
@@ -48,7 +51,7 @@ def _stream(ends: Interface, model: CommandModel, stream: str) -> tuple[Tensor, 
     }
     shapes |= {f"{term.bag}_codewords": [f"{stream}_{term.bag}_rows"] for term in scorer.kernel.histograms}
     present, condition = ends.input(f"{stream}_present", [], bool), ends.input(f"{stream}_condition", [])
-    if stream != "voice":
+    if stream != "voice" or not with_encoder:
         given = _descriptors(ends, stream, scorer.kernel, condition)
         return present, only_if(present, lambda: score(scorer, given) | {"used_condition": condition}, shapes), shapes
     samples, span = ends.input("voice_samples", ["samples"]), ends.input("voice_span", [2], np.int64)

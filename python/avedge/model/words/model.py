@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avedge import weights
+from avedge import timing, weights
 from avedge.arrays import Floats
 from avedge.features import cepstra
 from avedge.features.cepstra import FRAME_S, Cepstra, VoiceTrack, audible
@@ -117,14 +117,20 @@ class WordModel:
         self, sound: Floats | None, mouths: Sequence[Mouth], sensitivity: float = DEFAULT_SENSITIVITY
     ) -> WordAnswer:
         """The words in 16 kHz sound, and in mouths that are timed from its start."""
-        voice = self.encoder.describe(sound) if sound is not None and audible(sound) else None
-        readings = {"voice": self._hear(voice)} if voice else {}
+        with timing.stage(timing.descriptors("voice")):
+            voice = self.encoder.describe(sound) if sound is not None and audible(sound) else None
+        lips = None
         if self.lips and self.usual_mouth is not None and mouths:
             count = len(voice.frames) if voice else round(mouths[-1].time_s / FRAME_S) + 1
-            if (track := describe(mouths, self.usual_mouth, count)) and (reading := _see(self.lips, track)):
+            with timing.stage(timing.descriptors("lips")):
+                lips = describe(mouths, self.usual_mouth, count)
+        with timing.stage(timing.SCORES):
+            readings = {"voice": self._hear(voice)} if voice else {}
+            if self.lips and lips and (reading := _see(self.lips, lips)):
                 readings["lips"] = reading
         bar = evidence_bar(sensitivity)
-        return self._decide(readings, bar) if readings else WordAnswer(None, None, 0.0, {}, NOTHING)
+        with timing.stage(timing.FUSION):
+            return self._decide(readings, bar) if readings else WordAnswer(None, None, 0.0, {}, NOTHING)
 
     def _hear(self, track: VoiceTrack) -> _Reading:
         reader = min(self.voice, key=lambda each: abs(math.log((each.condition + 1) / (track.clarity_db + 1))))

@@ -1,0 +1,85 @@
+"""Feeds a recogniser at full speed, and works out when each decision would have fallen in real time."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from avedge import timing
+from avedge.bench import scene
+from avedge.bench.report import COMPUTING, HEARING, LEFT, TOTAL, WAITING, WATCHING
+from avedge.media.decode import Picture, Sound
+from avedge.model.commands import CommandModel
+from avedge.model.kinds import Model
+from avedge.stream.events import Event
+from avedge.stream.recognizer import Recognizer
+
+_LONGEST_COMMAND_S = 2.5  # of the synthetic ones
+_LATEST_S = 1.9  # after a command's end: later than any decision, and before the next command
+
+
+class Push(NamedTuple):
+    arrival_s: float
+    done_s: float  # had each piece come in real time, and waited for those before it
+    sensing: str
+    spent_s: dict[str, float]  # by stage
+    events: list[Event]
+
+
+@dataclass
+class Samples:
+    """In seconds, by the names that the report gives them."""
+
+    stages_s: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    delays_s: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    left_shares: list[float] = field(default_factory=list)  # of each command's length
+    backlogs_s: list[float] = field(default_factory=list)  # the worst of each round
+
+
+def heeding_any_length(model: Model) -> Model:
+    """A model of short commands would pass the synthetic ones over unscored."""
+    if not isinstance(model, CommandModel):
+        return model
+    streams = {name: replace(s, longest_s=max(s.longest_s, _LONGEST_COMMAND_S)) for name, s in model.streams.items()}
+    return replace(model, streams=streams)
+
+
+def play(model: Model, pieces: Iterable[Sound | Picture], stopwatch: timing.Stopwatch) -> tuple[list[Push], float]:
+    """And the CPU seconds that the recogniser took."""
+    recognizer, pushes, done_s, cpu_s = Recognizer(model), [], 0.0, 0.0
+    with stopwatch.watching():
+        for piece in pieces:
+            sensing = HEARING if isinstance(piece, Sound) else WATCHING
+            cpu_s -= time.thread_time()
+            with stopwatch.stage(sensing):
+                events = recognizer.push_audio(*piece) if isinstance(piece, Sound) else recognizer.push_frame(*piece)
+            cpu_s += time.thread_time()
+            spent_s, arrival_s = stopwatch.take(), scene.arrival_s(piece)
+            done_s = max(done_s, arrival_s) + sum(spent_s.values())
+            pushes.append(Push(arrival_s, done_s, sensing, spent_s, events))
+    return pushes, cpu_s
+
+
+def add_round(samples: Samples, pushes: list[Push], commands: list[scene.Given]) -> None:
+    for push in pushes:
+        samples.stages_s[push.sensing].append(push.spent_s[push.sensing])
+    samples.backlogs_s.append(max(push.done_s - push.arrival_s for push in pushes))
+    for start_s, end_s in commands:
+        own = [push for push in pushes if start_s <= push.arrival_s <= end_s + _LATEST_S]
+        # Another's model rejects these commands, which takes the same work as an event.
+        deciding = [push for push in own if push.events] or [push for push in own if timing.FUSION in push.spent_s]
+        if not deciding:
+            continue
+        last = deciding[-1]
+        for name in {name for push in own for name in push.spent_s} - {HEARING, WATCHING}:
+            samples.stages_s[name].append(sum(push.spent_s.get(name, 0) for push in own))
+        # A movement is taken to be over as it slows, so work may begin a little before its true end.
+        after = [push for push in own if end_s - 0.25 <= push.arrival_s <= last.arrival_s]
+        left_s = math.fsum(s for push in after for name, s in push.spent_s.items() if name != push.sensing)
+        samples.delays_s[WAITING].append(last.arrival_s - end_s)
+        samples.delays_s[COMPUTING].append(last.done_s - last.arrival_s)
+        samples.delays_s[TOTAL].append(last.done_s - end_s)
+        samples.stages_s[LEFT].append(left_s)
+        samples.left_shares.append(left_s / (end_s - start_s))

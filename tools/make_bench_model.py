@@ -1,0 +1,51 @@
+"""Writes what `avedge bench` bundles. Run it after a change to the built-in encoder, the descriptors or the demo."""
+
+import gzip
+from dataclasses import replace
+
+import numpy as np
+
+from avedge.bench import scene
+from avedge.features.voice.detector import STEP_SAMPLES
+from avedge.learn.export.commands import command_graph
+from avedge.learn.matching import read_truth
+from avedge.learn.train import train
+from avedge.media.decode import Sound, replay
+from avedge.media.sound import SAMPLE_RATE, Resampler
+from avedge.model.commands import CommandModel
+from make_demo_clips import COMMANDS, SCRIPT
+
+_SPEECH_PEAK = 0.01  # ten times the hiss
+_KEPT_BITS = 11
+
+
+def write_sound() -> None:
+    """The recording's speech without the hiss, which would not compress, and when each stream carries a command."""
+    pieces = [piece for piece in replay(scene.VIDEO, None) if isinstance(piece, Sound)]
+    resampler = Resampler(pieces[0].sample_rate)
+    sound = np.concatenate([*(resampler.push(piece.samples) for piece in pieces), resampler.flush()])
+    steps = sound[: len(sound) // STEP_SAMPLES * STEP_SAMPLES].reshape(-1, STEP_SAMPLES)
+    loud = np.abs(steps).max(axis=1) > _SPEECH_PEAK
+    speech = steps * (np.convolve(loud, np.ones(5), "same") > 0)[:, None]
+    samples = np.round(speech.ravel() * 2 ** (_KEPT_BITS - 1)).astype(np.int16) << (16 - _KEPT_BITS)
+
+    loud_s, step_s = np.flatnonzero(loud) * STEP_SAMPLES / SAMPLE_RATE, STEP_SAMPLES / SAMPLE_RATE
+    gestures = [gesture for text, gesture in SCRIPT if text in COMMANDS]
+    voice_spans_s, gesture_spans_s = [], []
+    for given, gesture in zip(read_truth(scene.VIDEO.with_suffix(".csv"), tuple(COMMANDS)), gestures, strict=True):
+        said_s = loud_s[(loud_s > given.start_s - 0.5) & (loud_s < given.end_s + 0.5)]
+        voice_spans_s.append((said_s[0], said_s[-1] + step_s))
+        gesture_spans_s.append((given.start_s, given.end_s) if gesture else (np.nan, np.nan))
+    np.savez_compressed(scene.SOUND, samples=samples, voice_spans_s=voice_spans_s, gesture_spans_s=gesture_spans_s)
+
+
+def write_model() -> None:
+    model = train(scene.VIDEO.with_name("clips"), voice="mfcc")
+    assert isinstance(model, CommandModel)
+    replace(model, advice=()).save(scene.MODEL)
+    scene.SCORING_GRAPH.write_bytes(gzip.compress(command_graph(model, with_encoder=False), mtime=0))
+
+
+if __name__ == "__main__":
+    write_sound()
+    write_model()
