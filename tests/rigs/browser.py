@@ -84,12 +84,14 @@ class Browser:
 
 
 class Client:
-    """For the page of a running `Daemon`."""
+    def __init__(self, url):
+        self.url = url
+        _, self.host, self.prefix, _, _ = urlsplit(url)
 
-    def __init__(self, daemon):
+    @classmethod
+    def of(cls, daemon):
         daemon.until_said("the page is at")
-        self.url = daemon.said("the page is at")[0].split()[-1]
-        _, self.host, self.prefix, _, _ = urlsplit(self.url)
+        return cls(daemon.said("the page is at")[0].split()[-1])
 
     def raw(self, method, path, body=None, **headers):
         with closing(http.client.HTTPConnection(self.host, timeout=30)) as connection:

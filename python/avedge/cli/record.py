@@ -49,12 +49,21 @@ def run(options: Namespace) -> int:
         if recording and not recording.stopped:
             recording.push(piece)
 
-    with closing(Sharing()) as sharing, sharing.borrowed() as paused, _working(settings, deliver) as streams:
+    def stop(*_: object) -> None:
+        if recording:
+            recording.stop()
+
+    with (
+        _on_signals(signal.default_int_handler),
+        closing(Sharing()) as sharing,
+        sharing.borrowed() as paused,
+        _working(settings, deliver) as streams,
+    ):
         if paused:
             _say("The running avedge is paused, and acts on nothing until this ends.")
         for command in options.command:
             recording = Recording(folder, command, options.person, streams, options.takes)
-            with _stopped_by_signals(recording):
+            with _on_signals(stop):  # so that a finished take is saved first
                 saved = _prompt(recording)
             if saved < recording.count:
                 _say(f"Stopped, with {saved} of {recording.count} takes of {recording.command!r} saved.")
@@ -93,12 +102,12 @@ def _working(settings: "Settings", deliver: Callable[["Piece"], None]) -> Iterat
 
 
 @contextmanager
-def _stopped_by_signals(recording: "Recording") -> Iterator[None]:
-    """So that a finished take is saved first. Ctrl-Z stops it too, or the robot would stay deaf."""
+def _on_signals(end: Callable[..., object]) -> Iterator[None]:
+    """Ctrl-Z ends it too, or the robot would stay deaf."""
     with ExitStack() as stack:
         for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGTSTP"):
             if number := getattr(signal, name, None):
-                stack.callback(signal.signal, number, signal.signal(number, lambda *_: recording.stop()))
+                stack.callback(signal.signal, number, signal.signal(number, end))
         yield
 
 

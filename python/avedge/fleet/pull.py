@@ -59,13 +59,13 @@ class Puller:
 
     def receive(self, answer: IO[bytes], robot: str, pulled: Pulled) -> int | None:
         """How many of the folders the board has; None if it never said."""
-        found = None
+        found: int | None = None
         while line := answer.readline(_MAX_LINE_BYTES):
             if not line.startswith(b'{"avedge": '):  # a login script may print too
                 continue
             match _parsed(line):
-                case {"folders": int(found)}:
-                    pass
+                case {"folders": int(count)}:
+                    found = count
                 case {"problem": str(problem)}:
                     pulled.problems.append(_printable(problem))
                 case {"sha256": str(checksum), "size": 0}:

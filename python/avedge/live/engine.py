@@ -140,7 +140,7 @@ class Engine:
     @sensitivity.setter
     def sensitivity(self, sensitivity: float) -> None:
         evidence_bar(sensitivity)
-        self._sensitivity = sensitivity
+        self._sensitivity = float(sensitivity)
         self._request(lambda recognizer: setattr(recognizer, "sensitivity", sensitivity))
 
     def mute(self, stream: str, seconds: float) -> None:
@@ -187,7 +187,7 @@ class Engine:
     def health(self) -> Health:
         now_s = self._now_s()
         streams = {stream: health for stream, health in self.devices().items() if self._needs(stream)}
-        heeding = self.has_model and not self._lent and self._deaf_until_s < math.inf
+        heeding = self.has_model and not self._lent and self._deaf_until_s < time.monotonic()
         recognising = heeding and self.running and time.monotonic() - self.progress_s < STUCK_S
         healthy = recognising and all(stream.state == OK for stream in streams.values())
         name, wall_s = self.settings.name, round(time.time(), 3)

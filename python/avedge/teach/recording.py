@@ -62,6 +62,7 @@ class Recording:
         due_s = dict.fromkeys(self.streams, time.monotonic() + OPENING_S)
         saved = rejected = 0
         loudness_db = None
+        self._pieces = queue.SimpleQueue()  # nothing from before the first prompt
         while saved < self.count and not (self.stopped and self._pieces.empty()):
             verdict = None
             try:

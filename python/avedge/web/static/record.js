@@ -2,6 +2,11 @@ import { $, act, counted, element, focusKey, refill, sentence, setText, toast } 
 
 const dialog = $("#recorder");
 const modes = [...document.querySelectorAll("#modes input")];
+const HINTS = {
+  "voice gesture": "Whatever moves is learned as the gesture. For a phrase with none, choose Voice.",
+  voice: "Only sound is recorded.",
+  gesture: "Only the picture is recorded.",
+};
 let preferred = modes[0];
 let mine = null; // the recording that this page started
 
@@ -42,7 +47,9 @@ function showSession({ phase, prompt, saved, count, remark, rejected }) {
 export function showRecording({ devices, recording }) {
   const works = (stream) => devices[stream] && devices[stream].state !== "absent";
   for (const mode of modes) mode.disabled = !mode.value.split(" ").every(works);
-  ([preferred, ...modes].find((mode) => !mode.disabled) ?? preferred).checked = true;
+  const mode = [preferred, ...modes].find((each) => !each.disabled) ?? preferred;
+  mode.checked = true;
+  setText($("#mode-hint"), HINTS[mode.value]);
 
   if (!mine || mine.over || !(recording?.number >= mine.number)) return;
   if (recording.running && recording.number === mine.number) return showSession(recording);

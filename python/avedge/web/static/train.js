@@ -22,12 +22,20 @@ $("#go-back").addEventListener("click", async () => {
   if (await act("go-back")) toast("The previous model is running.", () => act("go-back"));
 });
 
+// The advice speaks of folders, which this page fills by itself.
+const inPageTerms = (note) =>
+  note.replace(", as <command>/<person>/<file>", "").replace(/\b(under|no) _other\b/, "$1 “Things to ignore”");
+
+function isBehind() {
+  const changed = ({ takes, learned, rule_changed }) => takes.length && (takes.length !== learned || rule_changed);
+  return !library.model || library.untrained || library.commands.some(changed) || library.losses.length > 0;
+}
+
 function status({ state, stage, done, total }, ready) {
-  const { model, commands } = library;
+  const { model } = library;
   if (running) return total ? `${stage}: ${done} of ${total}` : stage;
   if (state === "failed") return model ? "Training failed. The old model is still running." : "Training failed.";
-  const changed = commands.some((each) => each.takes.length && (each.takes.length !== each.learned || each.rule_changed));
-  if (ready && (changed || library.untrained || !model)) return model ? "Train to use the changes." : "Ready to train.";
+  if (ready && isBehind()) return model ? "Train to use the changes." : "Ready to train.";
   if (!model) return "It needs two commands with three takes each.";
   return `${state === "done" ? "Trained. Now running" : "Running"} with ${counted(model.names.length, "command")}.`;
 }
@@ -38,7 +46,7 @@ export function showTraining({ training }, latest) {
   running = training.state === "running";
   const ready = library.commands.filter((command) => command.takes.length >= 2).length >= 2;
   setText(button, running ? "Cancel" : "Train");
-  button.className = running ? "" : "primary";
+  button.className = !running && isBehind() ? "primary" : "";
   button.ariaDisabled = !running && !ready;
   button.parentElement.hidden = Boolean(library.obstacle);
   setText($("#train-status"), status(training, ready));
@@ -57,6 +65,6 @@ export function showTraining({ training }, latest) {
   const advice = library.model?.advice ?? [];
   $("#advice").hidden = running || !advice.length;
   setText($("#advice summary"), `Advice from training (${advice.length})`);
-  showLines($("#advice ul"), advice);
+  showLines($("#advice ul"), advice.map(inPageTerms));
   if (wasRunning && training.state === "done") $("#advice").open = true;
 }

@@ -28,6 +28,11 @@ slider.addEventListener("change", () => {
   setText($("#sensitivity-hint"), `This lasts until avedge restarts. To keep it, set sensitivity = ${value} in its settings.`);
 });
 
+$("#picture").addEventListener("load", ({ target }) => {
+  const shape = Math.max(1, target.naturalWidth / target.naturalHeight); // a camera on its side gets bars
+  for (const screen of document.querySelectorAll(".screen")) screen.style.setProperty("--shape", shape);
+});
+
 export function showPill(node, [text, style]) {
   setText(node, text);
   node.className = `pill ${style}`;
@@ -38,7 +43,7 @@ function overall({ devices, recording, has_model, recognising }) {
   if (recording?.running || states.includes("lent")) return ["Recording", "warn"];
   if (!has_model) return ["Not taught yet", ""];
   if (!states.includes("ok")) return states.includes("starting") ? STATES.starting : ["No input", "bad"];
-  return recognising ? ["Listening", "good"] : ["Stalled", "bad"];
+  return recognising ? ["Listening", "good"] : ["Not listening", "warn"];
 }
 
 export function showWatch(live) {
@@ -54,6 +59,7 @@ export function showWatch(live) {
   const blind = !camera || camera.state === "absent";
   $("#screen").classList.toggle("blind", blind);
   $("#gesture .legend").hidden = blind;
+  $("#voice .level").hidden = live.level_db === null;
   setText($("#no-picture"), live.picture ? "" : blind ? "No camera" : "No picture");
 
   for (const bar of document.querySelectorAll(".level")) {
@@ -66,7 +72,7 @@ export function showWatch(live) {
     showPill($(`#${stream} h3 span`), muted ? ["Muted", "warn"] : (STATES[device?.state] ?? ["Off", ""]));
     setText($(`#${stream} .problem`), sentence(device?.problem ?? ""));
     const weight = live.moments[0]?.streams[stream]?.weight;
-    setText($(`#${stream} .weight`), weight === undefined ? "" : `Last weight ${percent(weight)}`);
+    setText($(`#${stream} .weight`), weight === undefined ? "" : `Latest weight ${percent(weight)}`);
   }
 
   const latest = live.moments.find((moment) => moment.accepted);
