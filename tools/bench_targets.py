@@ -14,7 +14,7 @@ import cv2
 
 from avedge import timing
 from avedge.bench import graph, replay, report
-from avedge.bench.scene import Given
+from avedge.bench.scene import Given, arrival_s
 from avedge.learn.matching import read_truth
 from avedge.media import decode
 from avedge.model.commands import load
@@ -44,7 +44,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     help_ratio()
 
-    model, pieces = load(options.model), list(decode.replay(options.audio, options.video))
+    model, pieces = load(options.model), sorted(decode.replay(options.audio, options.video), key=arrival_s)
     commands = [Given(each.start_s, each.end_s) for each in read_truth(options.truth, model.names)]
     compared = graph.Comparison(model, None, bundled=False).run(pieces, commands, seconds=3)
     assert compared and compared["agree"]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from avedge import timing
 from avedge.bench import scene
-from avedge.bench.report import COMPUTING, HEARING, LEFT, TOTAL, WAITING, WATCHING
+from avedge.bench.report import COMPUTING, DESCRIPTORS, HEARING, LEFT, TOTAL, WAITING, WATCHING
 from avedge.media.decode import Picture, Sound
 from avedge.model.commands import CommandModel
 from avedge.model.kinds import Model
@@ -75,9 +75,10 @@ def add_round(samples: Samples, pushes: list[Push], commands: list[scene.Given])
         last = deciding[-1]
         for name in {name for push in own for name in push.spent_s} - {HEARING, WATCHING}:
             samples.stages_s[name].append(sum(push.spent_s.get(name, 0) for push in own))
-        # A movement is taken to be over as it slows, so work may begin a little before its true end.
-        after = [push for push in own if end_s - 0.25 <= push.arrival_s <= last.arrival_s]
-        left_s = math.fsum(s for push in after for name, s in push.spent_s.items() if name != push.sensing)
+        # The last description of each stream, with its scoring, and the decision: even what ran during the wait.
+        described = {name: p for p in own if p.arrival_s <= last.arrival_s for name in p.spent_s if name in DESCRIPTORS}
+        closing = (push for push in own if any(push is each for each in (last, *described.values())))
+        left_s = math.fsum(s for push in closing for name, s in push.spent_s.items() if name != push.sensing)
         samples.delays_s[WAITING].append(last.arrival_s - end_s)
         samples.delays_s[COMPUTING].append(last.done_s - last.arrival_s)
         samples.delays_s[TOTAL].append(last.done_s - end_s)

@@ -21,10 +21,8 @@ _MAX_BYTES = 1_000_000
 HEARING, WATCHING, LEFT = "each 60 ms of sound", "each frame", "left at a command's end"
 WAITING, COMPUTING, DELIVERY, TOTAL = "waiting", "computing", "delivery", "end to event"
 NATIVE, EXPORTED = "native", "exported graph"
-PER_COMMAND = (
-    *map(timing.descriptors, ("voice", "gesture", "lips")),
-    *(timing.QUANTISATION, timing.KERNEL, timing.SCORES, timing.FUSION),
-)
+DESCRIPTORS = tuple(map(timing.descriptors, ("voice", "gesture", "lips")))
+PER_COMMAND = (*DESCRIPTORS, timing.QUANTISATION, timing.KERNEL, timing.SCORES, timing.FUSION)
 SECTIONS = {
     "All the time": (HEARING, WATCHING),
     "For each command": (*PER_COMMAND, LEFT),

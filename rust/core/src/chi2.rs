@@ -47,13 +47,17 @@ impl WithSimd for Distances<'_> {
         for first in (0..y.rows).step_by(TILE) {
             let tile = reader.take();
             let columns = TILE.min(y.rows - first);
-            // Checked here, a tile comes from memory only once.
-            let moderate = is_moderate(y.slice(first..first + columns))? && moderate_x;
-            for row in if symmetric { first } else { 0 }..x.rows {
-                let sums = tile_distances(simd, x.row(row), tile, moderate);
-                distances[row * y.rows + first..][..columns].copy_from_slice(&sums[..columns]);
-                if symmetric {
-                    (0..columns).for_each(|column| distances[(first + column) * y.rows + row] = sums[column]);
+            // Checked afterwards, while it is in the cache: most tiles pass, and the others are done again.
+            for moderate in [moderate_x, false] {
+                for row in if symmetric { first } else { 0 }..x.rows {
+                    let sums = tile_distances(simd, x.row(row), tile, moderate);
+                    distances[row * y.rows + first..][..columns].copy_from_slice(&sums[..columns]);
+                    if symmetric {
+                        (0..columns).for_each(|column| distances[(first + column) * y.rows + row] = sums[column]);
+                    }
+                }
+                if is_moderate(y.slice(first..first + columns))? || !moderate {
+                    break;
                 }
             }
         }

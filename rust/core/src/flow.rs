@@ -126,6 +126,32 @@ struct Misfit {
     slope: Shift,
 }
 
+impl Misfit {
+    #[inline(always)]
+    fn step(self, patch: &Patch) -> Shift {
+        let ([xx, xy, yy], [x, y], [right, down]) = (patch.inverse, self.shift, self.slope);
+        [x - (xx * right + xy * down), y - (xy * right + yy * down)]
+    }
+}
+
+struct Descent {
+    /// The patch, within its band.
+    at: usize,
+    start: Shift,
+    last: Misfit,
+    helping: bool,
+}
+
+impl Descent {
+    /// A patch that has run further than its own size stays where it began.
+    #[inline(always)]
+    fn end(&self, patch: &Patch) -> Shift {
+        let shift = self.last.step(patch);
+        let (right, down) = (shift[0] - self.start[0], shift[1] - self.start[1]);
+        if right * right + down * down <= (PATCH * PATCH) as f32 { shift } else { self.start }
+    }
+}
+
 /// The search at one size of picture.
 struct Search {
     side: usize,
@@ -209,6 +235,7 @@ impl Search {
     fn run<S: Simd>(&mut self, simd: S) {
         self.sums.iter_mut().for_each(|plane| plane.values.fill(0.0));
         let (count, band_rows) = (self.count, self.count.div_ceil(BANDS));
+        let mut descents = Vec::with_capacity(band_rows);
         for first_row in (0..count).step_by(band_rows) {
             let rows = band_rows.min(count - first_row);
             self.patches.clear();
@@ -218,9 +245,10 @@ impl Search {
                     self.patches.push(patch);
                 }
             }
-            // A patch needs only those before it in its row and its column, so a diagonal's can overlap in time.
+            // A patch needs only those before it in its row and its column, so a diagonal's go down together.
             for backwards in [false, true] {
                 for diagonal in 0..count + rows - 1 {
+                    descents.clear();
                     for row in diagonal.saturating_sub(count - 1)..rows.min(diagonal + 1) {
                         let forwards = row * count + diagonal - row;
                         let at = if backwards { rows * count - 1 - forwards } else { forwards };
@@ -230,10 +258,13 @@ impl Search {
                             if there {
                                 let guess = shifts[if backwards { at + apart } else { at - apart }];
                                 let other = self.misfit(simd, &self.patches[at], guess);
-                                best = if other.squares < best.squares { other } else { best };
+                                best = std::hint::select_unpredictable(other.squares < best.squares, other, best);
                             }
                         }
-                        self.shifts[first_row * count + at] = self.descend(simd, &self.patches[at], best);
+                        descents.push(Descent { at, start: best.shift, last: best, helping: true });
+                    }
+                    for descent in self.descend(simd, &mut descents) {
+                        self.shifts[first_row * count + descent.at] = descent.end(&self.patches[descent.at]);
                     }
                 }
             }
@@ -329,24 +360,17 @@ impl Search {
         Misfit { shift, squares: squares - mean * sum, slope }
     }
 
-    /// Gauss-Newton steps while they help. A patch that runs further than its own size stays where it began.
+    /// Gauss-Newton steps while they help. The patches take turns, so that none waits for its own last step.
     #[inline(always)]
-    fn descend<S: Simd>(&self, simd: S, patch: &Patch, start: Misfit) -> Shift {
-        let [xx, xy, yy] = patch.inverse;
-        let step = |Misfit { shift: [x, y], slope: [right, down], .. }| {
-            [x - (xx * right + xy * down), y - (xy * right + yy * down)]
-        };
-        let (mut squares, mut shift) = (start.squares, step(start));
+    fn descend<'a, S: Simd>(&self, simd: S, descents: &'a mut [Descent]) -> &'a [Descent] {
         for _ in 1..DESCENTS {
-            let misfit = self.misfit(simd, patch, shift);
-            shift = step(misfit);
-            if misfit.squares >= squares {
-                break;
+            for descent in descents.iter_mut().filter(|descent| descent.helping) {
+                let patch = &self.patches[descent.at];
+                let misfit = self.misfit(simd, patch, descent.last.step(patch));
+                (descent.helping, descent.last) = (misfit.squares < descent.last.squares, misfit);
             }
-            squares = misfit.squares;
         }
-        let (right, down) = (shift[0] - start.shift[0], shift[1] - start.shift[1]);
-        if right * right + down * down <= (PATCH * PATCH) as f32 { shift } else { start.shift }
+        descents
     }
 
     /// A patch's shift counts for each of its pixels by how well it explains that pixel.

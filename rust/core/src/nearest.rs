@@ -118,5 +118,5 @@ impl Search<'_> {
 fn worth_screening(descriptors: Matrix, lanes: usize) -> bool {
     // Rough measured costs for a codeword, in cycles.
     let vectors = descriptors.width.div_ceil(lanes);
-    descriptors.rows * (vectors + 5) > 13 * vectors + 5
+    descriptors.rows * (vectors + 8) > 20 * vectors + 3
 }
