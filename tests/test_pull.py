@@ -41,7 +41,8 @@ def test_two_robots_with_the_same_file_names_are_merged_once(pull, tmp_path):
     clips = tmp_path / "clips"
     fill(clips, {"stop/ana/1.wav": b"laptop", "stop/ana/A-1.WAV": b"mine", "arrêt/1.wav": b"both"})
     fill(
-        tmp_path / "a/clips", {"stop/ana/1.wav": b"a", "go/1.mp4": b"go", ".deleted/1/go/2.wav": b"x", "go/x.txt": b"x"}
+        tmp_path / "a/clips",
+        {"stop/ana/1.wav": b"a", "go/1.mp4": b"go", ".avedge-deleted/1/go/2.wav": b"x", "go/x.txt": b"x"},
     )
     decomposed = unicodedata.normalize("NFD", "Arrêt")
     fill(tmp_path / "b/clips", {"STOP/Ana/1.wav": b"b", f"{decomposed}/1.wav": b"both", f"{decomposed}/2.wav": b"b2"})

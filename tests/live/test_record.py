@@ -70,12 +70,12 @@ def test_a_daemon_that_starts_meanwhile_waits_and_comes_back_when_the_recorder_i
     daemon.until_said("is open")
 
 
-def test_with_no_camera_it_records_sound_shows_the_level_and_outlives_its_terminal(record, microphone):
+def test_with_no_camera_it_records_sound_shows_the_level_and_ends_with_its_terminal(record, microphone):
     if Path("/sys/class/video4linux").is_dir():
         pytest.skip("needs a machine with no camera")
     ours, theirs = pty.openpty()
     os.set_blocking(ours, False)
-    recorder, screen = record("--command", "stop", "--takes", 1, stderr=theirs), bytearray()
+    recorder, screen = record("--command", "stop", stderr=theirs), bytearray()
     os.close(theirs)
 
     def shows(text):
@@ -90,9 +90,10 @@ def test_with_no_camera_it_records_sound_shows_the_level_and_outlives_its_termin
     assert b"[" + b"#" * 15 in screen
     screen[:] = screen.partition(b"Rejected")[2]
     wait_for(lambda: shows(b"Say it now"), screen.decode)
-    os.close(ours)
     microphone.play(take("stop").sound)
-    assert recorder.wait(30) == 0
+    wait_for(lambda: shows(b"Take 2 of 3"), screen.decode)
+    os.close(ours)
+    assert recorder.wait(30) == 130
     assert streams_in(*wait_for(lambda: recorder.paths)) == {"audio"}
 
 

@@ -14,7 +14,15 @@ from rigs.processes import wait_for
 
 PROGRAMS = ("chromium", "chromedriver")
 LAPTOP, PHONE = (1280, 800), (375, 740)
-_FLAGS = ("headless", "no-sandbox", "disable-gpu", "disable-dev-shm-usage", "mute-audio", "no-proxy-server")
+_FLAGS = (
+    "headless",
+    "no-sandbox",
+    "disable-gpu",
+    "disable-dev-shm-usage",
+    "mute-audio",
+    "hide-scrollbars",
+    "no-proxy-server",
+)
 
 
 class Browser:

@@ -1,4 +1,5 @@
 import logging
+import select
 import signal
 import sys
 import time
@@ -61,6 +62,8 @@ def run(options: Namespace) -> int:
     ):
         if paused:
             _say("The running avedge is paused, and acts on nothing until this ends.")
+        if len(streams) > 1:
+            _say("Any movement is learned too. For a phrase alone add --camera none; for a gesture, --microphone none.")
         for command in options.command:
             recording = Recording(folder, command, options.person, streams, options.takes)
             with _on_signals(stop):  # so that a finished take is saved first
@@ -120,6 +123,8 @@ def _prompt(recording: "Recording") -> int:
     try:
         for step in recording.steps():
             saved = step.saved
+            if _nobody_reads():
+                recording.stop()
             if step.remark:
                 _say(f"{wipe}  {'Saved' if step.path else 'Rejected'}: {step.remark}.")
                 shown = ""
@@ -133,6 +138,15 @@ def _prompt(recording: "Recording") -> int:
     finally:
         _say(wipe, end="")
     return saved
+
+
+def _nobody_reads() -> bool:
+    """An ssh connection with no terminal sends no signal as it drops, and passing talk would become takes."""
+    if not hasattr(select, "poll"):
+        return False
+    poll = select.poll()
+    poll.register(2, select.POLLERR | select.POLLHUP)
+    return any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll(0))
 
 
 def _meter(step: "Step") -> str:

@@ -38,7 +38,7 @@ class Verdict:
 class _Attempt:
     go_s: float
     spans: dict[str, dict[float, float]] = field(default_factory=lambda: {"voice": {}, "gesture": {}})  # start to end
-    busy_since_s: float | None = None
+    begun: bool = False
     restless_s: float | None = None  # when endless movement was last seen
     lone_movement: bool = False
 
@@ -58,7 +58,7 @@ class TakeFinder:
 
     @property
     def phase(self) -> str:
-        return READY if self._attempt is None else GO if self._attempt.busy_since_s is None else BUSY
+        return READY if self._attempt is None else BUSY if self._attempt.begun else GO
 
     def push(self, piece: Piece) -> Verdict | None:
         stream = "voice" if isinstance(piece, Sound) else "gesture"
@@ -107,12 +107,13 @@ class TakeFinder:
                 attempt.lone_movement = True
         spans = [*said.items(), *moved.items()]
         starts_s = [*(start_s for start_s, _ in spans), *active.values()]
-        attempt.busy_since_s = start_s = min(starts_s) if starts_s else None  # type: ignore[assignment]
+        first_s = min(starts_s, default=None)
+        attempt.begun = bool(said or "voice" in active) if needs_phrase else first_s is not None
 
         talking_s = now_s - active.get("voice", now_s)
-        if start_s is not None and (now_s - start_s > LONGEST_S or talking_s > utterances.LONGEST_S):
+        if first_s is not None and (now_s - first_s > LONGEST_S or talking_s > utterances.LONGEST_S):
             if self._anything:
-                return self._judge(attempt, start_s, now_s - MARGIN_S)
+                return self._judge(attempt, first_s, now_s - MARGIN_S)
             if talking_s or said:
                 return Verdict(None, f"it went on for too long; keep to {utterances.LONGEST_S:.0f} s, then pause")
             return Verdict(None, self._why_nothing(attempt, now_s))
@@ -123,7 +124,7 @@ class TakeFinder:
             rest_s = WINDOW_S if awaited else movements.HOLD_S if "gesture" in self._streams else _CLOSING_S
             if now_s - end_s >= rest_s:
                 return self._judge(attempt, min(start_s for start_s, _ in spans), end_s)
-        elif start_s is None and now_s - attempt.go_s > PATIENCE_S:
+        elif first_s is None and now_s - attempt.go_s > PATIENCE_S:
             return Verdict(None, self._why_nothing(attempt, now_s))
         return None
 

@@ -8,7 +8,7 @@ import shutil
 import stat
 import time
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -28,7 +28,7 @@ from avedge.media.clips import (
 )
 
 UNDO_S = 600.0
-_TRASH = ".deleted"
+_TRASH = ".avedge-deleted"
 _MAX_NAME_BYTES = 200
 _SPARE_BYTES = 20_000_000  # a robot whose disk is full cannot log, retrain or be deployed to
 _REORDERING = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
@@ -88,9 +88,9 @@ class ClipFolder:
     def add(self, command: str, person: str | None, content: bytes, suffix: str, stems: Iterable[str] = ()) -> Path:
         """Under the first of `stems` that is free, or else the next number."""
         self.check_room(len(content))
-        folder = self._subfolder(self.root, self.command(command))
+        folder = self._subfolder(self.root, checked_name(command), self.command)
         if person:
-            folder = self._subfolder(folder, self.person(person))
+            folder = self._subfolder(folder, checked_name(person), self.person)
         draft = folder / f".{secrets.token_hex(8)}.take"
         with self._writing(folder):
             try:
@@ -145,8 +145,9 @@ class ClipFolder:
         key, folders = spelling_key(name), (each for parent in parents for each in self._subfolders(parent))
         return next((each for each in folders if spelling_key(folder_label(each.name) or "") == key), None)
 
-    def _subfolder(self, parent: Path, name: str) -> Path:
-        return self._match([parent], name) or parent / folder_name(name)
+    def _subfolder(self, parent: Path, name: str, spelling: Callable[[str], str]) -> Path:
+        exact = parent / folder_name(name)
+        return exact if os.path.isdir(exact) else self._match([parent], name) or parent / folder_name(spelling(name))  # noqa: PTH112
 
     @contextmanager
     def _writing(self, folder: Path) -> Iterator[None]:

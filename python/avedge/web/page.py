@@ -71,7 +71,8 @@ class Page:
         # A stranger's bad request must not fill the log, and no log may hold the token.
         errors = logging.getLogger(f"{__name__}.requests")
         errors.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
-        runner = web.AppRunner(application(studio, token), access_log=None, logger=errors, keepalive_timeout=30)
+        app = application(studio, token)
+        runner = web.AppRunner(app, access_log=None, logger=errors, keepalive_timeout=30, auto_decompress=False)
         await runner.setup()
         await web.SockSite(runner, self._socket).start()
         await asyncio.sleep(UNDO_S)

@@ -24,7 +24,7 @@ def main() -> None:
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     with suppress(OSError, AttributeError):
-        os.nice(19)
+        os.nice(5)
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
         from avedge.learn.train import train

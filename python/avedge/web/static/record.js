@@ -3,7 +3,7 @@ import { $, act, counted, element, focusKey, refill, sentence, setText, toast } 
 const dialog = $("#recorder");
 const modes = [...document.querySelectorAll("#modes input")];
 const HINTS = {
-  "voice gesture": "Whatever moves is learned as the gesture. For a phrase with none, choose Voice.",
+  "voice gesture": "Any movement is learned too. For a phrase alone, choose Voice.",
   voice: "Only sound is recorded.",
   gesture: "Only the picture is recorded.",
 };
@@ -55,7 +55,7 @@ export function showRecording({ devices, recording }) {
   if (recording.running && recording.number === mine.number) return showSession(recording);
   mine.over = true;
   dialog.close();
-  const saved = `${counted(recording.saved, "take")} of ${mine.title} saved.`;
+  const saved = recording.saved ? `${counted(recording.saved, "take")} of ${mine.title} saved.` : "No take was saved.";
   toast(recording.error ? `${sentence(recording.error)}. ${saved}` : saved);
 }
 

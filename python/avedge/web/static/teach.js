@@ -4,10 +4,10 @@ import { record } from "./record.js";
 const ENOUGH_TAKES = 3;
 const SHOWN_TAKES = 12;
 const RULES = {
-  "": ["", "Ordinary: either stream may give it"],
-  priority: ["Priority", "Priority: also through a mute or a conflict"],
-  both: ["Needs both", "Needs its phrase and its gesture together"],
-  "voice-only": ["Voice only", "Never given by a gesture"],
+  "": ["", "By its phrase or its gesture"],
+  priority: ["Priority", "Priority: even when muted"],
+  both: ["Needs both", "Only by both together"],
+  "voice-only": ["Voice only", "Only by its phrase"],
 };
 
 const unfolded = new Set();
@@ -78,12 +78,12 @@ function takeButtons({ name, takes }, title) {
       const attributes = { class: "play", "data-key": take.id, "aria-label": `Play: ${label}` };
       return element("button", { ...attributes, click: () => play(take, label) }, `${index + 1}`);
     });
-    return element("div", {}, person && element("bdi", { class: "hint" }, person), buttons);
+    return element("div", {}, (person || groups.size > 1) && element("bdi", { class: "hint" }, person ?? "No name"), buttons);
   });
 }
 
 function standing({ takes, learned, rule_changed }) {
-  if (learned && !takes.length) return ["Takes are elsewhere", ""];
+  if (learned && !takes.length) return ["No takes here", ""];
   if (learned) return learned === takes.length && !rule_changed ? ["Learned", "good"] : ["Changed", "warn"];
   if (takes.length < ENOUGH_TAKES) return [`Needs ${counted(ENOUGH_TAKES - takes.length, "take")}`, ""];
   return ["Ready to train", "warn"];
