@@ -24,13 +24,13 @@ _CALM_CHANCE = 0.1
 _RISE = 1.3
 
 
-def _mel_bank() -> Floats:
+def mel_bank(window_samples: int) -> Floats:
     edges_hz = 700 * np.expm1(np.linspace(np.log1p(70 / 700), np.log1p(7600 / 700), BANDS + 2))
-    bins_hz = np.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE)
+    bins_hz = np.fft.rfftfreq(window_samples, 1 / SAMPLE_RATE)
     return np.stack([np.interp(bins_hz, edges_hz[b : b + 3], [0, 1, 0]) for b in range(BANDS)], 1).astype(np.float32)
 
 
-_MEL_BANK = _mel_bank()
+_MEL_BANK = mel_bank(WINDOW_SAMPLES)
 _WINDOW = np.hanning(WINDOW_SAMPLES).astype(np.float32)
 
 

@@ -52,6 +52,21 @@ class Graph:
         parts = self.windows(samples, len(window), hop, window[:, None] * np.hstack([np.cos(angles), np.sin(angles)]))
         return self("Add", *self.several(2, "Split", self("Mul", parts, parts), axis=1))
 
+    def taps(self, rows: str, stride: int = 1, dilation: int = 1) -> str:
+        """Each row beside its two neighbours, which makes a convolution a product that runs in 8 bits."""
+        padded = self("Pad", rows, [dilation, 0, dilation, 0])
+        ends = [([tap * dilation], [(tap - 2) * dilation or END]) for tap in range(3)]
+        return self("Concat", *(self("Slice", padded, start, end, [0], [stride]) for start, end in ends), axis=1)
+
+    def dense(self, rows: str, matrix: NDArray[Any], bias: NDArray[Any], quantised: bool = True) -> str:
+        if not quantised:
+            return self("Gemm", rows, matrix, bias, transB=1)
+        # Weights stop at 63: with more, x86 processors without VNNI overflow and would disagree with the rest.
+        steps = np.abs(matrix).max(axis=1) / 63
+        levels, step, zero = self.several(3, "DynamicQuantizeLinear", rows)
+        product = self("MatMulInteger", levels, np.round(matrix.T / steps).astype(np.int8), zero)
+        return self("Add", self("Mul", self("Cast", product, to=1), self("Mul", step, steps)), bias)
+
     def half(self, weights: ArrayLike) -> str:
         """A constant that is stored in 16 bits and used in 32."""
         return self("Cast", self.exact(np.asarray(weights, np.float16)), to=TensorProto.FLOAT)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from avedge.arrays import Floats
 from avedge.errors import AvedgeError
-from avedge.learn.encoders.graph import END, Graph
+from avedge.learn.encoders.graph import Graph
 from avedge.media.sound import SAMPLE_RATE
 
 VERSION = 1  # of the conversion
@@ -60,10 +60,10 @@ def whisper_graph() -> bytes:
     op = Graph()
     layers, _ = transformer(op, op("Pad", "samples", [0, SILENCE_SAMPLES]), weights, head)
     heard = op("Concat", *layers[-HEAD_LAYERS:], axis=1)
-    hidden = _dense(op, heard, head["first.weight"], head["first.bias"])
+    hidden = op.dense(heard, head["first.weight"], head["first.bias"])
     for index, dilation in enumerate(HEAD_DILATIONS):
-        taps = _taps(op, _gelu(op, hidden), dilation=dilation)
-        hidden = op("Add", hidden, _dense(op, taps, head[f"mixers.{index}.weight"], head[f"mixers.{index}.bias"]))
+        taps = op.taps(_gelu(op, hidden), dilation=dilation)
+        hidden = op("Add", hidden, op.dense(taps, head[f"mixers.{index}.weight"], head[f"mixers.{index}.bias"]))
     frames = op("Gemm", op("Concat", hidden, layers[-1], axis=1), head["last.weight"], head["last.bias"], transB=1)
     speech = op("Add", op("MatMul", _gelu(op, hidden), head["speech.weight"][0]), head["speech.bias"])
     return op.finish(
@@ -80,7 +80,7 @@ def transformer(op: Graph, samples: str, weights: Weights, silence: Weights | No
     quantised = silence is not None
 
     def dense(rows: str, name: str) -> str:
-        return _dense(op, rows, weights[f"{name}.weight"], weights[f"{name}.bias"], quantised)
+        return op.dense(rows, weights[f"{name}.weight"], weights[f"{name}.bias"], quantised)
 
     def normalised(rows: str, name: str) -> str:
         return op("LayerNormalization", rows, weights[f"{name}.weight"], weights[f"{name}.bias"])
@@ -88,7 +88,7 @@ def transformer(op: Graph, samples: str, weights: Weights, silence: Weights | No
     rows = _log_mel(op, samples)
     for name, stride in (("conv1", 1), ("conv2", 2)):
         kernel = weights[f"{name}.weight"].transpose(0, 2, 1).reshape(width, -1)
-        rows = _gelu(op, _dense(op, _taps(op, rows, stride), kernel, weights[f"{name}.bias"], quantised and stride > 1))
+        rows = _gelu(op, op.dense(op.taps(rows, stride), kernel, weights[f"{name}.bias"], quantised and stride > 1))
     positions = weights["embed_positions.weight"][: _LONGEST_FRAMES if quantised else None]
     rows = op("Add", rows, op("Slice", positions, [0], op("Shape", rows, end=1)))
 
@@ -98,7 +98,7 @@ def transformer(op: Graph, samples: str, weights: Weights, silence: Weights | No
         own = {key.split("self_attn.")[1]: value for key, value in weights.items() if f"{name}.self_attn." in key}
         matrix = np.vstack([own["q_proj.weight"] / HEAD_SIZE**0.5, own["k_proj.weight"], own["v_proj.weight"]])
         bias = np.hstack([own["q_proj.bias"] / HEAD_SIZE**0.5, np.zeros(width, np.float32), own["v_proj.bias"]])
-        heads = _dense(op, normalised(rows, f"{name}.self_attn_layer_norm"), matrix, bias, quantised)
+        heads = op.dense(normalised(rows, f"{name}.self_attn_layer_norm"), matrix, bias, quantised)
         heads = op("Transpose", op("Reshape", heads, [0, -1, HEAD_SIZE]), perm=[1, 0, 2])
         queries, keys, values = op.several(3, "Split", heads, axis=0)
         memories += [keys, values]
@@ -130,22 +130,5 @@ def _log_mel(op: Graph, samples: str) -> str:
     return op("Div", op("Add", op("Max", levels, op("Sub", op("ReduceMax", levels), 8.0)), 4.0), 4.0)
 
 
-def _taps(op: Graph, rows: str, stride: int = 1, dilation: int = 1) -> str:
-    """Each row beside its two neighbours, which makes a convolution a product that runs in 8 bits."""
-    padded = op("Pad", rows, [dilation, 0, dilation, 0])
-    taps = [op("Slice", padded, [tap * dilation], [(tap - 2) * dilation or END], [0], [stride]) for tap in range(3)]
-    return op("Concat", *taps, axis=1)
-
-
 def _gelu(op: Graph, rows: str) -> str:
     return op("Mul", op("Mul", rows, op("Add", op("Erf", op("Div", rows, 2**0.5)), 1.0)), 0.5)
-
-
-def _dense(op: Graph, rows: str, matrix: Floats, bias: Floats, quantised: bool = True) -> str:
-    if not quantised:
-        return op("Gemm", rows, matrix, bias, transB=1)
-    # Weights stop at 63: with more, x86 processors without VNNI overflow and would disagree with the rest.
-    steps = np.abs(matrix).max(axis=1) / 63
-    levels, step, zero = op.several(3, "DynamicQuantizeLinear", rows)
-    product = op("MatMulInteger", levels, np.round(matrix.T / steps).astype(np.int8), zero)
-    return op("Add", op("Mul", op("Cast", product, to=1), op("Mul", step, steps)), bias)
