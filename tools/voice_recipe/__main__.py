@@ -1,10 +1,12 @@
-"""Trains the two small networks that ship with avedge: the speech detector, and the head that follows whisper.
+"""Trains the networks that ship with avedge: the built-in encoder, the speech detector, and whisper's head.
 
+    PYTHONPATH=tools python -m voice_recipe encoder SPEECH_FOLDER NOISE_FOLDER --work WORK_FOLDER
     PYTHONPATH=tools python -m voice_recipe detector SPEECH_FOLDER NOISE_FOLDER
     PYTHONPATH=tools python -m voice_recipe head SPEECH_FOLDER NOISE_FOLDER
 
-Needs avedge[train], torch, piper-tts and espeak-ng. Each takes 10 to 15 minutes on one core and 5 GB of memory, and
-replaces the file in the package.
+Needs avedge[train], torch, piper-tts, espeak-ng and a C++ compiler. With 15 hours of speech the encoder takes about
+two hours on one core and 6 GB of memory; the same command carries on after an interruption. The others take 10 to 15
+minutes with an hour of speech. Each replaces its file in the package, unless -o names another.
 """
 
 import argparse
@@ -17,26 +19,22 @@ from numpy.random import Generator
 
 import avedge
 from avedge.arrays import Floats
+from avedge.files import write_atomically
 from avedge.learn.encoders import whisper
-from avedge.media.decode import Sound, replay
-from avedge.media.sound import Resampler
-from voice_recipe import hearings
+from voice_recipe import hearings, teacher
+from voice_recipe.corpus import recordings, whole_sound
 from voice_recipe.detector import train_detector
+from voice_recipe.encoder import make_encoder
 from voice_recipe.head import targets, train_head
 from voice_recipe.scenes import Sources
 from voice_recipe.words import spoken_words
 
 PACKAGE = Path(avedge.__file__).parent
-TEACHER = ("openai/whisper-small", "973afd24965f72e36ca33b3055d56a652f456b4d")
-
-
-def end_to_end(folder: Path) -> Floats:
-    parts = []
-    for path in sorted(folder.iterdir()):
-        sounds = [piece for piece in replay(path, None) if isinstance(piece, Sound)]
-        resampler = Resampler(sounds[0].sample_rate)
-        parts += [*(resampler.push(sound.samples) for sound in sounds), resampler.flush()]
-    return np.concatenate(parts)
+FILES = {
+    "encoder": "features/voice/builtin.onnx",
+    "detector": "features/voice/detector.onnx",
+    "head": "learn/encoders/whisper_head.safetensors",
+}
 
 
 def make_head(sources: Sources, rng: Generator) -> whisper.Weights:
@@ -44,9 +42,9 @@ def make_head(sources: Sources, rng: Generator) -> whisper.Weights:
     pieces = sources.words[::3] + [[sources.phrase(sources.phrase_steps(0.9, rng))] for _ in range(5_000)]
     primers = [voices[0] for voices in sources.words[1:12:3]]
 
-    large = whisper.download(*TEACHER)
-    teacher = hearings.listener(large, hearings.silence_summary(large, primers[:1]), 1)
-    wanted = targets([hearings.clean_frames(voices[0], teacher) for voices in pieces])
+    large = whisper.download(*teacher.REPOSITORY)
+    last_layer = hearings.listener(large, hearings.silence_summary(large, primers[:1]), 1)
+    wanted = targets([hearings.clean_frames(voices[0], last_layer) for voices in pieces])
 
     tiny = whisper.download()
     silence = hearings.silence_summary(tiny, primers)
@@ -64,18 +62,33 @@ def make_head(sources: Sources, rng: Generator) -> whisper.Weights:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("network", choices=["detector", "head"])
-    parser.add_argument("speech", type=Path, help="recordings of people talking, with no labels")
+    parser.add_argument("network", choices=FILES)
+    parser.add_argument("speech", type=Path, help="recordings of people talking, with no labels, in any subfolders")
     parser.add_argument("noise", type=Path, help="recordings with no speech")
+    parser.add_argument("-o", "--output", type=Path)
+    parser.add_argument("--words", type=int, default=1_500, help="invented ones, for synthetic voices to say")
+    encoder = parser.add_argument_group("the encoder")
+    encoder.add_argument("--work", type=Path, default=Path("build/voice"), help="keeps each stage's result")
+    encoder.add_argument("--steps", type=int, default=40_000, help="of 82 s of sound each")
+    encoder.add_argument("--noises", type=int, default=8_000, help="of 3 s each, recorded and synthetic")
     options = parser.parse_args()
+    for folder in (options.speech, options.noise):
+        if not recordings(folder):
+            parser.error(f"{folder}: is no folder of recordings")
     torch.manual_seed(0)
-    words = list(spoken_words(1_500, np.random.default_rng(0)))
-    sources, rng = Sources(end_to_end(options.speech), end_to_end(options.noise), words), np.random.default_rng(0)
+    write_atomically(options.output or PACKAGE / FILES[options.network], trained(options))
+
+
+def trained(options: argparse.Namespace) -> bytes:
+    if options.network == "encoder":
+        sizes = {name: getattr(options, name) for name in ("steps", "words", "noises")}
+        return make_encoder(options.speech, options.noise, options.work, **sizes)
+    speech, noise = (np.concatenate([*map(whole_sound, recordings(each))]) for each in (options.speech, options.noise))
+    sources = Sources(speech, noise, list(spoken_words(options.words, np.random.default_rng(0))))
     if options.network == "detector":
-        (PACKAGE / "features/voice/detector.onnx").write_bytes(train_detector(sources, 30_000, 12, rng))
-    else:
-        halved = {name: np.ascontiguousarray(value, np.float16) for name, value in make_head(sources, rng).items()}
-        safetensors.numpy.save_file(halved, PACKAGE / "learn/encoders/whisper_head.safetensors")
+        return train_detector(sources, 30_000, 12, np.random.default_rng(0))
+    head = make_head(sources, np.random.default_rng(0))
+    return safetensors.numpy.save({name: np.ascontiguousarray(value, np.float16) for name, value in head.items()})
 
 
 if __name__ == "__main__":

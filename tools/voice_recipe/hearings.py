@@ -55,9 +55,11 @@ def silence_summary(weights: whisper.Weights, words: list[Floats]) -> whisper.We
     return summary
 
 
-def listener(weights: whisper.Weights, silence: whisper.Weights, last_layers: int) -> Listener:
+def listener(
+    weights: whisper.Weights, silence: whisper.Weights, last_layers: int, silence_samples: int = whisper.SILENCE_SAMPLES
+) -> Listener:
     op = Graph()
-    layers, _ = whisper.transformer(op, op("Pad", "samples", [0, whisper.SILENCE_SAMPLES]), weights, silence)
+    layers, _ = whisper.transformer(op, op("Pad", "samples", [0, silence_samples]), weights, silence)
     session = open_graph(
         op.finish({"samples": ["n"]}, {"all": (op("Concat", *layers[-last_layers:], axis=1), ["t", "d"])})
     )

@@ -17,10 +17,10 @@ def step_powers(sound: Floats) -> Floats:
     return np.asarray(np.square(sound[: len(sound) // STEP_SAMPLES * STEP_SAMPLES]).reshape(-1, STEP_SAMPLES).mean(1))
 
 
-def speech_steps(dry: Floats) -> Floats:
-    """1 where a step is within 30 dB of the loudest, or in a short gap such as the closure of a "t"."""
+def speech_steps(dry: Floats, quietest: float = 1e-3) -> Floats:
+    """1 where a step has this share of the loudest one's power, or is in a short gap such as the closure of a "t"."""
     powers = step_powers(dry)
-    loud = np.pad(powers > 1e-3 * powers.max(), 8)
+    loud = np.pad(powers > quietest * powers.max(), 8)
     return np.asarray(ndimage.binary_closing(loud, np.ones(7))[8:-8], np.float32)
 
 

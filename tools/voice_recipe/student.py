@@ -1,0 +1,150 @@
+"""The built-in encoder's network, for PyTorch and as the ONNX graph that ships."""
+
+from functools import cache
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from avedge.arrays import Floats
+from avedge.features.voice.detector import STEP_SAMPLES, mel_bank
+from avedge.learn.encoders.graph import END, Graph
+from voice_recipe.teacher import DIMENSIONS
+
+WINDOW_SAMPLES = STEP_SAMPLES
+HOP_SAMPLES = WINDOW_SAMPLES // 2
+BANDS = 64
+_HIGHEST_BIN = 152  # 7.6 kHz, where the bands end
+FLOOR = 1e-4  # of a band's power: about 57 dB under the whole of speech at the usual level
+FINE, COARSE = 128, 192  # channels at 50 and at 25 rows a second
+FINE_REACHES, COARSE_REACHES = (1, 1), (1, 2, 1, 3, 1, 1)  # how far each block reaches
+WINDOW = np.hanning(WINDOW_SAMPLES + 1)[:-1].astype(np.float32)
+
+
+def levels(band_powers: Floats) -> Floats:
+    """The network's input, from two spectra for each step."""
+    return np.asarray(np.log(band_powers + np.float32(FLOOR)) / 4 + 1).reshape(-1, 2 * BANDS)
+
+
+def _neighbours(rows: torch.Tensor, windows: torch.Tensor, reach: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """The rows before and after each. At a window's edge a row stands in for its neighbour."""
+    joined = (windows[reach:] == windows[:-reach])[:, None]
+    before = torch.cat([rows[:reach], torch.where(joined, rows[:-reach], rows[reach:])])
+    return before, torch.cat([torch.where(joined, rows[reach:], rows[:-reach]), rows[-reach:]])
+
+
+def _normalised(rows: torch.Tensor) -> torch.Tensor:
+    return functional.layer_norm(rows, rows.shape[1:]).to(torch.bfloat16)
+
+
+class Block(nn.Module):
+    """A gated layer that takes a quarter of its input from an earlier row and a quarter from a later one."""
+
+    def __init__(self, width: int, reach: int) -> None:
+        super().__init__()
+        gates = width // 12 * 16
+        self.reach, self.inner, self.outer = reach, nn.Linear(width, 2 * gates), nn.Linear(gates, width)
+
+    def forward(self, rows: torch.Tensor, windows: torch.Tensor) -> torch.Tensor:
+        quarters = list(_normalised(rows).chunk(4, 1))
+        quarters[0] = _neighbours(quarters[0], windows, self.reach)[0]
+        quarters[3] = _neighbours(quarters[3], windows, self.reach)[1]
+        gates, values = self.inner(torch.cat(quarters, 1)).chunk(2, 1)
+        return torch.add(rows, self.outer(gates.relu() * values))
+
+
+class Student(nn.Module):
+    """Most of the weights work at half the frame rate, which halves their cost."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first, self.last = nn.Linear(6 * BANDS, FINE), nn.Linear(FINE, DIMENSIONS + 1)
+        self.down, self.up = nn.Linear(2 * FINE, COARSE), nn.Linear(COARSE, 2 * FINE)
+        self.early = nn.ModuleList(Block(FINE, reach) for reach in FINE_REACHES)
+        self.middle = nn.ModuleList(Block(COARSE, reach) for reach in COARSE_REACHES)
+
+    def forward(self, spectra: torch.Tensor, windows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Takes windows of even length end to end, and each step's window. Gives frames, and the log odds of speech."""
+        with torch.autocast("cpu", torch.bfloat16):
+            before, after = _neighbours(spectra, windows, 1)
+            fine = self.first(torch.cat([before, spectra, after], 1))
+            for block in self.early:
+                fine = block(fine, windows)
+            coarse = self.down(_normalised(fine).view(-1, 2 * FINE))
+            for block in self.middle:
+                coarse = block(coarse, windows[::2])
+            fine = fine + self.up(coarse).view(-1, FINE)
+            rows = self.last(_normalised(fine)).float()
+        return rows[:, :-1] / DIMENSIONS**0.5, rows[:, -1]
+
+    def graph(self, clear_length: float) -> bytes:
+        """`clear_length` is the usual length of a frame of clear speech, which the graph makes 1."""
+        op = Graph()
+
+        def dense(rows: str, layer: nn.Linear, kept: slice = slice(None), scale: float = 1) -> str:
+            matrix, bias = (scale * each.detach().numpy()[kept] for each in (layer.weight, layer.bias))
+            return op.dense(rows, matrix, bias, quantised=len(bias) > 1)
+
+        def normalised(rows: str, width: int) -> str:
+            return op("LayerNormalization", rows, np.ones(width))
+
+        spectra = _levels(op)
+        steps = op("Squeeze", op("Shape", spectra, end=1))
+        counts = {FINE: steps, COARSE: op("Div", steps, 2)}
+
+        def neighbours(width: int, reaches: list[int]) -> str:
+            own = op("Unsqueeze", op("Range", 0, counts[width], 1), [1])
+            near = op("Add", own, reaches)
+            return op("Where", op("Equal", near, op("Mod", near, counts[width])), near, own)
+
+        @cache
+        def quarters(width: int, reach: int) -> str:
+            return op("Add", op("Mul", neighbours(width, [-reach, 0, 0, reach]), 4), np.arange(4))
+
+        def through(rows: str, blocks: nn.ModuleList, width: int) -> str:
+            for block in blocks:
+                assert isinstance(block, Block)
+                parts = op("Reshape", normalised(rows, width), [-1, width // 4])
+                mixed = op("Flatten", op("Gather", parts, quarters(width, block.reach)))
+                gates, values = op.several(2, "Split", dense(mixed, block.inner), axis=1)
+                rows = op("Add", rows, dense(op("Mul", op("Relu", gates), values), block.outer))
+            return rows
+
+        fine = dense(op("Flatten", op("Gather", spectra, neighbours(FINE, [-1, 0, 1]))), self.first)
+        fine = through(fine, self.early, FINE)
+        coarse = dense(op("Reshape", normalised(fine, FINE), [-1, 2 * FINE]), self.down)
+        coarse = through(coarse, self.middle, COARSE)
+        fine = op("Add", fine, op("Reshape", dense(coarse, self.up), [-1, FINE]))
+        fine = normalised(fine, FINE)
+        frames = dense(fine, self.last, slice(-1), 1 / DIMENSIONS**0.5 / clear_length)
+        speech = op("Sigmoid", op("Reshape", dense(fine, self.last, slice(-1, None)), [-1]))
+        return op.finish(
+            {"samples": ["sample"]},
+            {"frames": (frames, ["frame", DIMENSIONS]), "speech": (speech, ["frame"])},
+            {"name": "builtin", "comparable": "cosine"}
+            | {"hop_samples": str(STEP_SAMPLES), "context_samples": "3200", "lookahead_samples": "3200"},
+        )
+
+
+def _levels(op: Graph) -> str:
+    """As `levels`. The sum of a window's halves holds its even frequencies and their difference its odd ones, which
+    halves the work; and the cosines are computed when the graph loads, not stored."""
+    half = WINDOW_SAMPLES // 2
+    filling = op("Mod", op("Neg", op("Shape", "samples")), [2 * STEP_SAMPLES])
+    hops = op("Pad", "samples", op("Concat", [HOP_SAMPLES // 2], op("Add", filling, [HOP_SAMPLES // 2]), axis=0))
+    hops = op("Reshape", hops, [-1, HOP_SAMPLES])
+    halves = (
+        op("Mul", op("Slice", hops, [0], [-1]), WINDOW[:half]),
+        op("Mul", op("Slice", hops, [1], [END]), WINDOW[half:]),
+    )
+    powers = []
+    for parity, combine in enumerate(("Add", "Sub")):
+        bins = np.arange(parity, _HIGHEST_BIN, 2)
+        turns = op("Mod", op("Mul", np.arange(half)[:, None], bins), WINDOW_SAMPLES)
+        angles = op("Mul", op("Cast", turns, to=1), 2 * np.pi / WINDOW_SAMPLES)
+        waves = op("MatMul", op(combine, *halves), op("Concat", op("Cos", angles), op("Sin", angles), axis=1))
+        power = op("Add", *op.several(2, "Split", op("Mul", waves, waves), axis=1))
+        powers.append(op("MatMul", power, op.half(mel_bank(WINDOW_SAMPLES)[bins])))
+    logarithms = op("Log", op("Add", op("Add", *powers), FLOOR))
+    return op("Reshape", op("Add", op("Mul", logarithms, 0.25), 1.0), [-1, 2 * BANDS])
