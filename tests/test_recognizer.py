@@ -15,6 +15,8 @@ from avedge.errors import SettingError
 from avedge.media.clips import Clip
 from avedge.media.decode import clip_pictures, clip_sound
 from avedge.model.decision import CONFLICT
+from avedge.stream.movements import MovementFinder
+from avedge.timing import Stopwatch
 
 speaks = pytest.mark.rig("espeak-ng")
 
@@ -168,3 +170,26 @@ def test_memory_stays_flat_under_talk_and_movement_that_never_pause(demo_model, 
 def test_bad_input_is_named(demo_model, push, message):
     with pytest.raises(SettingError, match=message):
         push(avedge.Recognizer(demo_model))
+
+
+def test_a_gesture_is_described_while_its_pause_is_awaited_and_the_events_are_the_same(
+    demo_model, recording, monkeypatch
+):
+    def watch():
+        recognizer, stopwatch, described_s, events = (
+            avedge.Recognizer(demo_model, streams=["gesture"]),
+            Stopwatch(),
+            [],
+            [],
+        )
+        with stopwatch.watching():
+            for picture in recording[1]:
+                events += recognizer.push_frame(*picture)
+                described_s += [picture.time_s] * ("gesture descriptors" in stopwatch.take())
+        return events, described_s
+
+    events, early_s = watch()
+    monkeypatch.setattr(MovementFinder, "foreseen", lambda _: None)
+    same_events, late_s = watch()
+    assert events == same_events
+    assert np.subtract(late_s, early_s) == pytest.approx([0.2, 0.2], abs=0.01)

@@ -1,8 +1,11 @@
 """Pairs phrases with gestures, and says when to decide. It sees the streams merged in time order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from avedge.features.gesture import Motion
+from avedge.features.gesture.window import trimmed
+from avedge.features.movement import DENSE
 from avedge.features.voice.utterances import Utterance
 from avedge.model.commands import CommandModel
 from avedge.model.decision import CONFLICT, TOO_FAR, Answer, Opinion
@@ -37,9 +40,10 @@ class Arbiter:
     mutes: dict[str, list[tuple[float, float]]] = field(default_factory=dict)  # spans of the stream's clock
     _sightings: list[_Sighting] = field(default_factory=list)
     _active_since_s: dict[str, float | None] = field(default_factory=dict)
+    _foreseen: tuple[Sequence[Motion], Opinion | None] | None = None  # a movement less its still ends
 
     def use(self, model: CommandModel) -> None:
-        self.model = model
+        self.model, self._foreseen = model, None
         for sighting in self._sightings:
             sighting.opinion = sighting.opinion and self._opinion(sighting.stream, sighting.source)
 
@@ -49,6 +53,8 @@ class Arbiter:
 
     def step(self, stream: str, notice: Notice, read_s: float, *, last: bool = False) -> list[Event]:
         self._active_since_s[stream] = notice.active_since_s
+        if notice.foreseen and self.model.gesture_descriptors == DENSE:  # the others read the pause too
+            self._foreseen = trimmed(notice.foreseen.motions), self._opinion(stream, notice.foreseen)
         if not self._sightings and not notice.candidates:
             return []
         events = []
@@ -73,7 +79,12 @@ class Arbiter:
         scorer = self.model.streams.get(stream)
         if scorer is None or (source.end_s - source.start_s > scorer.longest_s and not any_length):
             return None
-        return self.model.opinion(stream, source.motions if isinstance(source, Movement) else source)
+        if not isinstance(source, Movement):
+            return self.model.opinion(stream, source)
+        foreseen, self._foreseen = self._foreseen, None
+        if foreseen and [*map(id, foreseen[0])] == [*map(id, trimmed(source.motions))]:
+            return foreseen[1]
+        return self.model.opinion(stream, source.motions)
 
     def _admit(self, stream: str, source: Utterance | Movement, *, opening: bool) -> _Sighting:
         known = next((s for s in self._sightings if (s.stream, s.source.start_s) == (stream, source.start_s)), None)

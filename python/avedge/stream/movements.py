@@ -7,6 +7,7 @@ from avedge.features.gesture import Motion
 from avedge.features.gesture.tracker import MOVING_SHARE
 from avedge.features.gesture.window import trimmed
 
+LULL_S = 0.12  # stillness after which a movement is worth describing, while the pause is awaited
 PAUSE_S = 0.32  # stillness after which a movement is offered, in case it is over
 HOLD_S = 1.2  # stillness after which it is over
 LONGEST_S = 6.0
@@ -38,6 +39,7 @@ class MovementFinder:
         self._peak = 0.0
         self._endless = False
         self._offered: Movement | None = None
+        self._foreseen_s: float | None = None
 
     @property
     def active_since_s(self) -> float | None:
@@ -74,6 +76,13 @@ class MovementFinder:
             self._offered = movement
             found.append(movement)
         return found
+
+    def foreseen(self) -> Movement | None:
+        """Once in each lull: the movement that will be offered if the stillness lasts."""
+        if not self._steps or self._steps[-1].time_s - self._moved_s < LULL_S or self._foreseen_s == self._moved_s:
+            return None
+        self._foreseen_s = self._moved_s
+        return None if self._on_offer() else self._movement()
 
     def flush(self) -> list[Movement]:
         """The movement under way, as the stream ends."""

@@ -33,6 +33,7 @@ class Notice(NamedTuple):
     time_s: float  # how far the stream had been read
     active_since_s: float | None
     candidates: list[Candidate]
+    foreseen: Movement | None = None  # likely to be a candidate soon
 
 
 class Hearing:
@@ -118,7 +119,8 @@ class Sight:
         for motion in self._tracker.push(checked_frame(image), time_s):
             movements += self._finder.push(motion)
             self.motion = motion
-        return [Notice(time_s, self._finder.active_since_s, [Candidate(movement) for movement in movements])]
+        candidates = [Candidate(movement) for movement in movements]
+        return [Notice(time_s, self._finder.active_since_s, candidates, self._finder.foreseen())]
 
     def flush(self) -> list[Notice]:
         candidates = [Candidate(movement) for movement in self._finder.flush()]
