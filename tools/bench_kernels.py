@@ -58,9 +58,9 @@ def print_header(*names: str) -> None:
     print("|" + "---|" * len(names))
 
 
-def numpy_nearest(descriptors: Floats, codebook: Floats, half_norms: Floats | None = None) -> Indices:
+def numpy_nearest(descriptors: Floats, codebook: Floats) -> Indices:
     scores = descriptors @ codebook.T
-    scores -= 0.5 * np.einsum("ij,ij->i", codebook, codebook) if half_norms is None else half_norms
+    scores -= 0.5 * np.einsum("ij,ij->i", codebook, codebook)
     return np.asarray(scores.argmax(axis=1))
 
 
@@ -73,33 +73,21 @@ def check_answers(descriptors: Floats, codebook: Floats) -> None:
 
 
 def bench_nearest(rng: np.random.Generator) -> None:
-    """The last ratio lets the rivals prepare the codebook beforehand, which `nearest_codeword` cannot."""
-    print_header("rows", "dimensions", "K", "avedge µs", "numpy µs", "faiss µs", "ratio", "ratio, rivals prepared")
-    for rows in (1, 4, 8, 16, 32, 100, 1000, 20_000):
-        for width, codewords in (
-            (39, 256),
-            (39, 500),
-            (96, 256),
-            (66, 384),
-            (384, 256),
-            (384, 500),
-            (39, 4000),
-            (384, 4000),
-        ):
-            descriptors = rng.standard_normal((rows, width), np.float32)
-            codebook = rng.standard_normal((codewords, width), np.float32)
-            index = faiss.IndexFlatL2(width)
-            index.add(codebook)
+    """Times faster than the faster of numpy and faiss, and in brackets avedge's µs. All start from a bare codebook."""
+    shapes = ((39, 256), (39, 500), (39, 4000), (66, 384), (96, 256), (384, 256), (384, 500), (384, 4000))
+    print_header("rows", *(f"{width}, K={codewords}" for width, codewords in shapes))
+    for rows in (1, 2, 4, 8, 16, 24, 32, 100, 1000, 20_000):
+        cells = []
+        for width, codewords in shapes:
+            descriptors, codebook = (rng.standard_normal((count, width), np.float32) for count in (rows, codewords))
             check_answers(descriptors, codebook)
-            ours, by_numpy, by_faiss, *prepared = shortest_times_us(
+            ours, *theirs = shortest_times_us(
                 partial(kernels.nearest_codeword, descriptors, codebook),
                 partial(numpy_nearest, descriptors, codebook),
                 partial(faiss.knn, descriptors, codebook, 1),
-                partial(numpy_nearest, descriptors, codebook, 0.5 * (codebook**2).sum(axis=1)),
-                partial(index.search, descriptors, 1),
             )
-            ratios = (f"{rival / ours:.2f}" for rival in (min(by_numpy, by_faiss), min(prepared)))
-            print_row(rows, width, codewords, ours, by_numpy, by_faiss, *ratios)
+            cells.append(f"{min(theirs) / ours:.2f} ({ours:,.{int(ours < 10)}f})")
+        print_row(rows, *cells)
 
 
 def chi2_loop(x: Floats, y: Floats) -> Floats:

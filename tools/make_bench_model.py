@@ -40,9 +40,9 @@ def write_sound() -> None:
 
 
 def write_model() -> None:
-    model = train(scene.VIDEO.with_name("clips"), voice="mfcc")
+    model = train(scene.VIDEO.with_name("clips"), voice="builtin")
     assert isinstance(model, CommandModel)
-    replace(model, advice=()).save(scene.MODEL)
+    replace(model, advice=(), voice_graph=None).save(scene.MODEL)
     scene.SCORING_GRAPH.write_bytes(gzip.compress(command_graph(model, with_encoder=False), mtime=0))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from avedge.arrays import Floats, Image
 from avedge.features.voice.detector import BLOCK_SAMPLES
+from avedge.features.voice.encoder import builtin_graph
 from avedge.media.decode import Picture, Sound
 from avedge.media.sound import SAMPLE_RATE
 from avedge.model import commands
@@ -35,11 +36,10 @@ class Given(NamedTuple):
 
 
 def open_model(path: Path | None) -> Model:
-    """The bundled one, where there is no path."""
+    """The bundled one, where there is no path. Its file holds no second copy of the encoder."""
     if path:
         return load(path)
-    model = commands.load(MODEL)
-    return replace(model, voice_graph=model.voice_graph)
+    return replace(commands.load(MODEL), voice_graph=builtin_graph())
 
 
 def given_commands(model: Model) -> list[Given]:

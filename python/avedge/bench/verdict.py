@@ -18,7 +18,7 @@ _MOST_DELIVERY_MS = 100
 _FEWER_FRAMES = "set camera.frames_per_s = 10, or run with --camera none"
 _FEWER_TAKES = "train with fewer takes or commands"
 _REMEDIES = {
-    timing.descriptors("voice"): "train with --voice builtin, or --voice mfcc",
+    timing.descriptors("voice"): "train with --voice builtin",
     timing.descriptors("gesture"): f"use shorter gestures, or {_FEWER_FRAMES}",
     timing.descriptors("lips"): "run with --camera none",
     timing.QUANTISATION: "train with fewer --codewords, or the default method",
@@ -40,6 +40,8 @@ def _faults(report: Report) -> list[str]:
     per_command = [name for name in PER_COMMAND if name in medians_ms]
     slowest = max(per_command, key=medians_ms.__getitem__, default=None)
     remedy = f"most goes on {slowest}, so {_REMEDIES[slowest]}" if slowest else "run without --live to see the cause"
+    if slowest == timing.descriptors("voice") and report["model"]["encoder"] in ("builtin", "mfcc", None):
+        remedy = f"most goes on {slowest}, so use a faster board"
 
     if (busy := figures.get("busy_cpu_percent", 0)) > MOST_CPU_PERCENT:
         cure = remedy

@@ -46,15 +46,14 @@ def run(options: Namespace) -> int:
 
         found = synthetic.measure(model, options.model, options.onnx, options.seconds or 10, say)
     found["verdict"] = verdict.judge(found)
-    if options.json:
-        print(json.dumps(found | ({"earlier": earlier} if earlier else {}), indent=1))
-    else:
-        print("\n".join(text.lines(found, earlier)))
-    if options.plot:
-        try:
+    try:
+        if options.plot:  # first, as a reader of stdout may leave early
             write_atomically(options.plot, plot.svg(found, earlier).encode())
-        except OSError as error:
-            raise SettingError(f"{options.plot}: cannot be written ({error.strerror}); choose another place") from None
+    except OSError as error:
+        raise SettingError(f"{options.plot}: cannot be written ({error.strerror}); choose another place") from None
+    finally:
+        as_json = json.dumps(found | ({"earlier": earlier} if earlier else {}), indent=1)
+        print(as_json if options.json else "\n".join(text.lines(found, earlier)))
     return 0 if found["verdict"]["keeps_up"] else 1
 
 

@@ -10,6 +10,7 @@ from avedge.errors import SettingError
 from avedge.features import gesture
 from avedge.features.movement import DENSE, DESCRIBERS
 from avedge.features.observation import Observation
+from avedge.features.voice.encoder import VERSION as VOICE_VERSION
 from avedge.features.voice.encoder import Encoder
 from avedge.features.voice.utterances import LONGEST_S, Utterance, clip_utterances
 from avedge.media.clips import Clip
@@ -54,7 +55,8 @@ class CommandModel:
     @property
     def descriptor_versions(self) -> dict[str, int]:
         name = self.gesture_descriptors
-        return {name: DESCRIBERS[name].version} if "gesture" in self.streams else {}
+        versions = {"voice": ("voice", VOICE_VERSION), "gesture": (name, DESCRIBERS[name].version)}
+        return dict(versions[stream] for stream in self.streams)
 
     @cached_property
     def encoder(self) -> Encoder:
