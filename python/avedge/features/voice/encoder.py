@@ -1,6 +1,7 @@
 """The one contract for voice descriptors: an ONNX graph from 16 kHz samples to frames."""
 
 import zlib
+from importlib.resources import files
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from avedge.features.voice.detector import STEP_SAMPLES, detector_graph
 from avedge.features.voice.utterances import Utterance
 from avedge.media.sound import SAMPLE_RATE
 
-_VERSION = 5  # changes whenever the same sound would be described differently
+VERSION = 5  # changes whenever the same sound would be described differently
 SPEECH_LEVEL = 0.05  # root mean square
 _SPEECH_CHANCE = 0.4
 _QUIETEST_SPEECH = 1e-3  # of the loudest frame's power
@@ -80,9 +81,14 @@ class Encoder:
         return window, slice(before, before + length)
 
 
+def builtin_graph() -> bytes:
+    """The encoder that ships with avedge, which tools/voice_recipe trains."""
+    return (files(__package__) / "builtin.onnx").read_bytes()
+
+
 def fingerprint() -> str:
     """Stands, in a cache, for all that decides a voice's descriptors besides the encoder's graph."""
-    return f"{_VERSION} {zlib.crc32(detector_graph())}"
+    return f"{VERSION} {zlib.crc32(detector_graph())}"
 
 
 def by_thirds(track: Floats) -> Bag:
