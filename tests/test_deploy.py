@@ -18,8 +18,11 @@ import pytest
 from avedge.fleet.board.layout import sha256
 from avedge.fleet.wheels import describe
 from rigs.board import PASSWORD, Board, unmet_need
+from rigs.browser import Client
+from rigs.camera import Camera
 from rigs.fetched import call, debs, kept, native_wheel
 from rigs.processes import wait_for
+from rigs.takes import take
 
 pytestmark = [pytest.mark.network, pytest.mark.rig("ssh", "sshd", "systemctl", "dbus-daemon", "apt-get", "cargo")]
 
@@ -315,6 +318,46 @@ def test_a_model_retrained_on_the_board_is_never_silently_replaced(laptop):
     outcome = laptop.deploy("--replace-retrained", model)["outcome"]
     assert laptop.running() == sha256(model)
     assert sha256(laptop.board.path(outcome.split()[-1])) == sha256(retrained)
+
+
+def test_takes_are_recorded_beside_the_service_and_by_its_page_and_then_pulled(laptop, cli, demo_model, tmp_path):
+    board = laptop.board
+
+    def log():
+        return board.sh(f"journalctl -ocat _SYSTEMD_INVOCATION_ID={daemon}")
+
+    with Camera(take("stop").images[0]) as camera:
+        (config := tmp_path / "a.toml").write_text(
+            f'microphone = "none"\ncamera = "{camera.url}"\nweb.enabled = true\nweb.port = 0'
+        )
+        laptop.deploy("--config", config, laptop.new_model())
+        daemon = laptop.daemon_id()
+        command = ["ssh", "-F", board.ssh_config, "robot", "avedge record --command stop --person ana"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as ssh:
+            try:
+                screen = bytearray()
+                for words in (b"Show it now", b"/var/lib/avedge/clips/stop/ana/1.mp4"):
+                    while words not in screen:
+                        screen += (more := ssh.stdout.read1())
+                        assert more, screen.decode()
+                    camera.play(take("stop").images if b"Saved" not in screen else take("stop").images[-1:])
+            finally:
+                ssh.kill()
+        wait_for(lambda: "listening again" in log(), log)
+        wait_for(lambda: not board.processes("avedge record"))
+
+        page = Client(log().partition("the page is at ")[2].split()[0])
+        assert page.raw("GET", f"{page.prefix}page.js")[0] == 200
+        page.until(lambda live: live["devices"]["gesture"]["state"] == "ok")
+        page.post("record", command="stop", person="ana", streams=["gesture"], count=1)
+        page.until(lambda live: live["recording"]["phase"] == "go")
+        camera.play(take("stop").images)
+        assert page.until(lambda live: not live["recording"]["running"])["recording"]["saved"] == 1
+        assert '"command"' not in log()
+    assert laptop.daemon_id() == daemon
+    assert cli("pull", "--ssh-config", board.ssh_config, "robot", tmp_path / "clips")[1].startswith("robot: 2 new")
+    assert [demo_model.classify(path).command for path in tmp_path.glob("clips/stop/ana/*")] == ["stop"] * 2
+    laptop.deploy("--config", board.folder / "quiet.toml", laptop.new_model())
 
 
 def test_each_of_several_boards_gets_its_own_result(laptop, tmp_path):
