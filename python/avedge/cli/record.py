@@ -24,7 +24,7 @@ _METER_CELLS, _METER_FLOOR_DB = 20, -60
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("clips", type=Path, nargs="?", help="the folder (default: the board's own, or else clips)")
     parser.add_argument(
-        "--command", action="append", required=True, metavar="NAME", help="repeat it for several; _other is ignored"
+        "--command", action="append", required=True, metavar="NAME", help="may be repeated; _other is what to ignore"
     )
     parser.add_argument("--person", metavar="NAME", help="who gives the takes")
     parser.add_argument("--takes", type=int, default=3, metavar="N", help="of each command (default: 3)")
