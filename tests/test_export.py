@@ -25,10 +25,11 @@ from avedge.learn.export.check import check_commands, run, sources_of
 from avedge.learn.export.commands import command_graph
 from avedge.learn.export.decision import Heard, decide
 from avedge.learn.export.tensor import Interface, constant, recording
+from avedge.learn.fitting import fit
 from avedge.learn.paper import CWS, BagOfWords, Settings
 from avedge.learn.paper.choice import choose
 from avedge.learn.paper.estimators import METHODS
-from avedge.learn.train import fit, read_takes
+from avedge.learn.takes import read_takes
 from avedge.learn.words.noise import with_white_noise
 from avedge.learn.words.settings import WordSettings
 from avedge.model.decision import RULES, Commands
@@ -45,7 +46,7 @@ SIZES = (("voice", 3), ("gesture", 5))
 
 @pytest.fixture(scope="module")
 def paper_takes(demo_clips):
-    return read_takes(demo_clips, "mfcc-13", {}, gesture="stip", mirrored=False, progress=False)
+    return read_takes(demo_clips, "mfcc-13", {}, gesture="stip", gesture_copies=False, progress=False)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +83,7 @@ def test_the_graph_alone_gives_what_classify_gives(cli, demo_model, demo_model_f
 
 @pytest.mark.network
 def test_the_default_encoder_exports_with_takes_to_ignore(demo_clips, tmp_path):
-    takes, graph = read_takes(demo_clips, "whisper-tiny", {}, gesture=None, mirrored=False, progress=False)
+    takes, graph = read_takes(demo_clips, "whisper-tiny", {}, gesture=None, gesture_copies=False, progress=False)
     clips = [replace(t.clip, command="_other") if t.command == "turn right" else t.clip for t in takes]
     model = fit([replace(t, clip=c) for t, c in zip(takes, clips, strict=True)][1:], graph, {}, 0, progress=False)
     assert "turn right" not in model.commands.names

@@ -10,10 +10,11 @@ import pytest
 
 import avedge
 from avedge.cli import main
+from avedge.learn.fitting import fit
 from avedge.learn.paper import Settings
 from avedge.learn.paper.choice import choose
 from avedge.learn.paper.estimators import METHODS
-from avedge.learn.train import fit, read_takes
+from avedge.learn.takes import read_takes
 from avedge.media.clips import Clip
 from avedge.model.decision import BOTH
 from avedge.model.forms import FAMILIES
@@ -25,7 +26,7 @@ STREAMS = {"aud": ["voice"], "vid": ["gesture"]}
 
 @pytest.fixture(scope="module")
 def demo():
-    return read_takes(DEMO / "clips", "mfcc-13", {}, gesture="stip", mirrored=False, progress=False)
+    return read_takes(DEMO / "clips", "mfcc-13", {}, gesture="stip", gesture_copies=False, progress=False)
 
 
 def trained(takes, graph, method, kernel="chi2=1", rules=None, settings=SETTINGS):

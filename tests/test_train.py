@@ -1,12 +1,17 @@
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+from sklearn.cluster import KMeans
 
 import avedge
 from acting import RATE, commands_in, perform, teach, write_wav
 from avedge.errors import ClipError, SettingError
-from avedge.learn import takes
+from avedge.learn import cache, takes
+from avedge.learn.codebook import k_means
 from avedge.media.clips import Clip
 from avedge.media.decode import clip_sound
 from make_demo_clips import TEACHERS
@@ -40,6 +45,52 @@ def test_the_cache_goes_by_content(spoken):
     assert not any("stop" in note for note in avedge.train(spoken, voice="mfcc").advice)
     shutil.copy(spoken / "come here" / "synthetic-1" / "1.wav", spoken / "stop" / "synthetic-1" / "1.wav")
     assert any("1.wav: its phrase is like 'come here'" in note for note in avedge.train(spoken, voice="mfcc").advice)
+
+
+def test_a_damaged_cache_is_passed_over_and_what_was_used_longest_ago_goes_first(tmp_path, monkeypatch):
+    monkeypatch.setenv("AVEDGE_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "MAX_BYTES", 2500)
+    for key in "abc":
+        cache.remembered(key, lambda: bytes(1000))
+    for path in tmp_path.glob("*/*"):
+        os.utime(path, (0, 0))
+    assert [cache.remembered(key, list) for key in "ac"] == [bytes(1000)] * 2
+    cache.trim()
+    assert [cache.remembered(key, list) for key in "abc"] == [bytes(1000), [], bytes(1000)]
+    for path in tmp_path.glob("*/*"):
+        path.write_bytes(path.read_bytes()[:-2])
+    assert cache.remembered("a", dict) == {}
+
+
+def test_training_with_the_builtin_encoder_imports_no_slow_library(spoken, tmp_path):
+    barred = ["sklearn.base", "scipy", "onnx.helper", "matplotlib.pyplot"]
+    program = f"import sys, avedge.cli; sys.exit(avedge.cli.main() or any(map(sys.modules.get, {barred})))"
+    command = [sys.executable, "-c", program, "train", spoken, "-o", tmp_path / "m.avedge", "--voice", "builtin"]
+    assert subprocess.run(command).returncode == 0
+
+
+@pytest.mark.parametrize(("count", "distinct", "size"), [(3000, 3000, 64), (400, 60, 40), (50, 5, 20)])
+@pytest.mark.filterwarnings("ignore:Number of distinct clusters")
+def test_k_means_fits_as_well_as_scikit_learn_from_the_same_start(count, distinct, size):
+    rows = np.random.default_rng(0).normal(size=(distinct, 24)).astype(np.float32)[np.arange(count) % distinct]
+    ours = k_means(rows, size, 10, 7)
+    theirs = KMeans(size, init="random", n_init=1, max_iter=10, random_state=7).fit(rows)
+    assert np.square(rows[:, None] - ours).sum(axis=2).min(axis=1).sum() <= 1.15 * theirs.inertia_ + 1e-3
+    if count == distinct:  # with repeated rows, ties may fall either way
+        np.testing.assert_allclose(ours, theirs.cluster_centers_, atol=1e-5)
+
+
+def test_a_mistyped_option_is_refused(demo_clips):
+    with pytest.raises(TypeError, match="no option 'priorty'"):
+        avedge.train(demo_clips, priorty=["stop"])
+
+
+def test_advice_names_a_cough_among_the_takes(spoken):
+    rng, (first, *_) = np.random.default_rng(0), sorted(spoken.glob("stop/*/*.wav"))
+    cough = np.convolve(rng.normal(0, 0.05, 6000), np.ones(6), "same") * np.exp(-np.arange(6000) / 2500)
+    write_wav(first, np.pad(cough, 8000) + rng.normal(0, 3e-4, 22_000))
+    advice = avedge.train(spoken, voice="mfcc").advice
+    assert [note.partition(": ")[0] for note in advice if "unlike every other" in note] == [str(first)]
 
 
 def test_training_works_where_the_cache_cannot_be_written(spoken, tmp_path, monkeypatch):

@@ -8,6 +8,8 @@ from typing import Any
 
 from avedge.errors import SettingError
 
+_PAPER_SETTINGS = ("svm_c", "norm", "codewords", "codebook_sample", "codebook_rounds")
+
 
 def add_sensitivity(parser: ArgumentParser, default: float | None = 0.5) -> None:
     parser.add_argument(
@@ -16,7 +18,9 @@ def add_sensitivity(parser: ArgumentParser, default: float | None = 0.5) -> None
 
 
 def add_training(parser: ArgumentParser) -> None:
-    parser.add_argument("--voice", metavar="ENCODER", help="whisper-tiny (the default), mfcc, mfcc-13 or an ONNX file")
+    parser.add_argument(
+        "--voice", metavar="ENCODER", help="whisper-tiny (the default), builtin, mfcc, mfcc-13 or an ONNX file"
+    )
     parser.add_argument("--gesture", metavar="DESCRIPTORS", help="dense (the default) or stip")
     for flag, meaning in (
         ("--priority", "fires on either stream, repeated, and through a mute or a conflict"),
@@ -60,11 +64,12 @@ def given(options: Namespace, settings: Any) -> dict[str, Any]:
 
 
 def training(options: Namespace) -> dict[str, Any]:
-    from avedge.learn.paper import Settings
-
     names = ("voice", "gesture", "method", "kernel", "priority", "both", "voice_only", "seed")
-    changed = given(options, Settings)
-    settings = Settings(**changed) if changed.keys() - {"seed"} else None
+    settings = None
+    if any(getattr(options, name) is not None for name in _PAPER_SETTINGS):
+        from avedge.learn.paper import Settings
+
+        settings = Settings(**given(options, Settings))
     return {name: getattr(options, name) for name in names} | {"settings": settings}
 
 

@@ -1,23 +1,22 @@
 """How well a set of clips will work for someone new: trains without some takes, and tries those."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 from tqdm import tqdm
 
 from avedge.errors import ClipError
 from avedge.learn.calibration import folds
+from avedge.learn.fitting import fit
 from avedge.learn.intervals import Share
-from avedge.learn.paper.choice import DEFAULT
-from avedge.learn.paper.settings import Settings
-from avedge.learn.setup import Setup
+from avedge.learn.setup import Options, Setup
 from avedge.learn.takes import Take, with_usual_streams
-from avedge.learn.train import fit, marked_rules, read_takes
 from avedge.media.clips import OTHER
 from avedge.model.commands import CommandModel
-from avedge.model.decision import BOTH, DEFAULT_SENSITIVITY, PRIORITY, VOICE_ONLY, Answer, evidence_bar
+from avedge.model.decision import DEFAULT_SENSITIVITY, Answer, evidence_bar
 
 TOGETHER = "all"
 _MOST_FOLDS = 8
@@ -63,30 +62,15 @@ class Evaluation:
 
 
 def evaluate(
-    clips: str | Path,
-    *,
-    voice: str | Path | None = None,
-    gesture: str | None = None,
-    method: str = DEFAULT,
-    kernel: str | None = None,
-    settings: Settings | None = None,
-    priority: Collection[str] = (),
-    both: Collection[str] = (),
-    voice_only: Collection[str] = (),
-    seed: int = 0,
-    sensitivity: float = DEFAULT_SENSITIVITY,
-    progress: bool = False,
+    clips: str | Path, *, sensitivity: float = DEFAULT_SENSITIVITY, progress: bool = False, **options: Unpack[Options]
 ) -> Evaluation:
     """Leaves out each person in turn, or each take where there is one person. Takes the settings of `train`.
 
     Untaught clips are those of `_other` and, with three commands or more, those of commands left out in turn.
     """
     evidence_bar(sensitivity)
-    rules = marked_rules({PRIORITY: priority, BOTH: both, VOICE_ONLY: voice_only})
-    setup = Setup.of(voice, gesture, method, kernel, settings)
-    takes, graph = read_takes(
-        clips, setup.voice, rules, gesture=setup.gesture, mirrored=not setup.choice, progress=progress
-    )
+    setup = Setup.of(options)
+    takes, graph = setup.read(clips, progress)
     names = tuple(sorted({take.command for take in takes} - {OTHER}))
     fold_of, by_person = folds([take.command for take in takes], [take.clip.person for take in takes], _MOST_FOLDS)
     count = len(np.unique(fold_of))
@@ -97,14 +81,8 @@ def evaluate(
         if scarce or len(taught) < 2:
             left_out = "person" if by_person else "take"
             raise ClipError(f"{clips}: with a {left_out} left out, too few takes remain; record three of each command")
-        return fit(
-            known,
-            graph,
-            {n: rule for n, rule in rules.items() if n in taught},
-            seed,
-            progress=False,
-            choice=setup.choice,
-        )
+        rules = {name: rule for name, rule in setup.rules.items() if name in taught}
+        return fit(known, graph, rules, setup.seed, progress=False, choice=setup.choice)
 
     trials: list[Trial] = []
     for fold in tqdm(range(count), "Leaving out", leave=False, disable=None if progress else True):

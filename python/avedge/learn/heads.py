@@ -1,9 +1,8 @@
 """Fits one-against-rest support vector machines on a kernel matrix."""
 
 import numpy as np
-import sklearn
-from sklearn.svm import SVC
 
+from avedge import kernels
 from avedge.arrays import Floats, Indices
 from avedge.model.scorer import Heads
 
@@ -23,11 +22,8 @@ def fit_heads(kernel: Floats, classes: Indices, count: int, svm_c: float) -> Hea
         rows = np.concatenate([own, rivals[np.argsort(-kernel[own].max(axis=0)[rivals])[:_MOST_RIVALS]]])
         gram = np.full((len(rows) + 1,) * 2, UNRELATED)
         gram[:-1, :-1], gram[-1, -1] = kernel[np.ix_(rows, rows)], 1
-        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-            # An alignment is not quite symmetric.
-            machine = SVC(C=svm_c, kernel="precomputed").fit((gram + gram.T) / 2, np.arange(len(gram)) < len(own))
-        duals = np.zeros(len(gram))
-        duals[machine.support_] = machine.dual_coef_[0] / 2
-        coefficients[rows, index] = duals[:-1]
-        intercepts[index] = (machine.intercept_[0] + 1) / 2 + duals[-1] * UNRELATED
+        # An alignment is not quite symmetric.
+        (duals,), (intercept,) = kernels.fit_svms((gram + gram.T) / 2, (np.arange(len(gram)) >= len(own)) * 1, 1, svm_c)
+        coefficients[rows, index] = duals[:-1] / 2
+        intercepts[index] = (intercept + 1 + duals[-1] * UNRELATED) / 2
     return Heads(classes, coefficients, intercepts)

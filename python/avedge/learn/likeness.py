@@ -12,6 +12,7 @@ from avedge.model.scorer import Rows, nearest_mean
 from avedge.model.terms import AlignmentTerm
 
 _BEGINS = 0.6  # of the similarity between takes of one command
+_STRAY = 0.4  # of the usual likeness to the nearest take of one's own
 _UNRELATED = np.exp(-1)  # the kernel value at the mean distance
 
 
@@ -46,6 +47,18 @@ def likeness(references: References, count: int) -> Likeness:
     means, confused = class_means(closeness), class_means(np.sign(closeness - own) / 2 + 0.5)
     within = np.maximum(np.diag(means), 0.02)
     return Likeness((means + means.T) / (within + within[:, None]), (confused + confused.T) / 2)
+
+
+def strays(references: References) -> Indices:
+    """The takes that are far less like any other of their class than takes usually are, as a cough is."""
+    rows = np.flatnonzero(references.recorded & (references.classes >= 0))
+    kernel, classes = references.kernel[np.ix_(rows, rows)], references.classes[rows]
+    same = classes[:, None] == classes
+    if same.all():
+        return rows[:0]
+    nearest = np.where(same & ~np.eye(len(rows), dtype=bool), (kernel + kernel.T) / 2, 0).max(axis=1)
+    nearest -= np.median(kernel[~same])
+    return references.takes[rows[nearest < _STRAY * np.median(nearest)]]
 
 
 def safe_to_mirror(references: References, count: int) -> NDArray[np.bool_]:

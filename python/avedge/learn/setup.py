@@ -1,34 +1,92 @@
-"""The descriptors and the method that training is asked for, checked before any clip is read."""
+"""The options that training and evaluating share, checked before any clip is read."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
 
 from avedge.errors import SettingError
 from avedge.features.movement import DENSE, DESCRIBERS, STIP
-from avedge.learn.paper.choice import Choice, choose
-from avedge.learn.paper.settings import Settings
+from avedge.learn.progress import Progress
+from avedge.learn.takes import Take, read_takes
+from avedge.media.clips import Found
+from avedge.model.commands import DEFAULT_METHOD
+from avedge.model.decision import BOTH, PRIORITY, VOICE_ONLY
+
+if TYPE_CHECKING:
+    from avedge.learn.paper.choice import Choice
+    from avedge.learn.paper.settings import Settings
 
 DEFAULT_VOICE = "whisper-tiny"
 PAPER_VOICE = "mfcc-13"
+
+
+class Options(TypedDict, total=False):
+    """As `train` describes them."""
+
+    voice: str | Path | None
+    gesture: str | None
+    method: str
+    kernel: str | None
+    settings: "Settings | None"
+    priority: Collection[str]
+    both: Collection[str]
+    voice_only: Collection[str]
+    seed: int
 
 
 @dataclass(frozen=True)
 class Setup:
     voice: str | Path | None  # None where the method has no use for the stream
     gesture: str | None
-    choice: Choice | None  # None for the default method
+    choice: "Choice | None"  # None for the default method
+    rules: dict[str, str]
+    seed: int
 
     @classmethod
-    def of(
-        cls, voice: str | Path | None, gesture: str | None, method: str, kernel: str | None, settings: Settings | None
-    ) -> "Setup":
+    def of(cls, options: Options) -> "Setup":
         """A method of the paper takes the paper's descriptors, unless others are named."""
+        if unknown := options.keys() - Options.__optional_keys__:
+            raise TypeError(f"there is no option {min(unknown)!r}: give {', '.join(Options.__annotations__)}")
+        voice, gesture = options.get("voice"), options.get("gesture")
         if gesture is not None and gesture not in DESCRIBERS:
             raise SettingError(f"the gesture descriptors are {gesture!r}: give {' or '.join(DESCRIBERS)}")
-        if (choice := choose(method, kernel, settings)) is None:
-            return cls(voice or DEFAULT_VOICE, gesture or DENSE, None)
-        return cls(
-            (voice or PAPER_VOICE) if "voice" in choice.streams else None,
-            (gesture or STIP) if "gesture" in choice.streams else None,
-            choice,
+        if choice := _choice(options):
+            voice = (voice or PAPER_VOICE) if "voice" in choice.streams else None
+            gesture = (gesture or STIP) if "gesture" in choice.streams else None
+        else:
+            voice, gesture = voice or DEFAULT_VOICE, gesture or DENSE
+        return cls(voice, gesture, choice, _rules(options), options.get("seed", 0))
+
+    def read(
+        self, source: str | Path, progress: Progress, found: Found | None = None
+    ) -> tuple[list[Take], bytes | None]:
+        """The paper learns from no altered copies of a gesture."""
+        return read_takes(
+            source,
+            self.voice,
+            self.rules,
+            gesture=self.gesture,
+            gesture_copies=not self.choice,
+            progress=progress,
+            found=found,
         )
+
+
+def _choice(options: Options) -> "Choice | None":
+    method, kernel, settings = options.get("method", DEFAULT_METHOD), options.get("kernel"), options.get("settings")
+    if (method, kernel, settings) == (DEFAULT_METHOD, None, None):
+        return None
+    from avedge.learn.paper.choice import choose  # importing scikit-learn takes longer than most trainings
+
+    return choose(method, kernel, settings)
+
+
+def _rules(options: Options) -> dict[str, str]:
+    marked = {PRIORITY: options.get("priority"), BOTH: options.get("both"), VOICE_ONLY: options.get("voice_only")}
+    rules: dict[str, str] = {}
+    for rule, names in marked.items():
+        for name in [names] if isinstance(names, str) else names or ():
+            if rules.setdefault(name, rule) != rule:
+                raise SettingError(f"{name!r} is marked both {rules[name]} and {rule}; choose one")
+    return dict(sorted(rules.items()))

@@ -10,23 +10,26 @@ from pathlib import Path
 import joblib
 import numpy as np
 import soxr
+from threadpoolctl import threadpool_limits
 
 from avedge.arrays import Floats
 from avedge.errors import ClipError
-from avedge.features import gesture
+from avedge.features.gesture import AS_IS, TRAINING_VARIANTS, Variant
 from avedge.features.movement import DENSE, DESCRIBERS
 from avedge.features.observation import Bag, Observation
 from avedge.features.voice import encoder
 from avedge.features.voice.utterances import clip_utterances
 from avedge.learn import cache
+from avedge.learn.encoders import voice_graph
 from avedge.learn.progress import Progress, stage
-from avedge.media.clips import OTHER, Clip
+from avedge.limits import MAX_TAKES
+from avedge.media.clips import OTHER, Clip, Found, find_clips
 from avedge.media.decode import clip_sound, streams_in
 from avedge.media.sound import SAMPLE_RATE
 from avedge.model.commands import NO_MOVEMENT, NO_SPEECH, clip_motions
 
-NO_STREAM = "it has no stream that the method uses"
-_Variants = tuple[gesture.Variant, ...]
+_NO_STREAM = "it has no stream that the method uses"
+_Variants = tuple[Variant, ...]
 
 
 @dataclass(frozen=True)
@@ -43,18 +46,66 @@ class Take:
         return self.clip.command or OTHER
 
 
-def describe(
-    clips: list[Clip],
-    voice_graph: bytes | None,
-    movement: str | None = DENSE,
+def read_takes(
+    source: str | Path,
+    voice: str | Path | None,
+    rules: dict[str, str],
     *,
-    mirrored: bool = True,
+    gesture: str | None = DENSE,
+    gesture_copies: bool = True,
     progress: Progress,
+    found: Found | None = None,
+) -> tuple[list[Take], bytes | None]:
+    """The takes, and the voice encoder that described them if any has sound. None leaves a stream out.
+
+    `found` is what the source holds, if it was read already. A ClipError lists everything that is wrong with it.
+    """
+    clips, problems = found or find_clips(source, labelled=True)
+    if len(clips) > MAX_TAKES:
+        raise ClipError(f"{source}: holds more than the limit of {MAX_TAKES:,} takes to learn from; give fewer")
+    if are_transcripts(clips):
+        raise ClipError(f"{source}: has transcripts, and this takes commands; measure it with avedge study weights")
+    if any(clip.command is None for clip in clips):
+        raise ClipError(f"{source}: has rows with words and no command; give each a command")
+    names = sorted({clip.command or OTHER for clip in clips} - {OTHER})
+    if len(names) < 2 and (names or not problems):
+        held = f"only the command {names[0]!r}" if names else "no command"
+        problems.append(f"{source}: has {held}; a model needs two or more")
+    problems += [
+        f"{name!r} is marked {rule} but is no command; they are {names}"
+        for name, rule in rules.items()
+        if name not in names
+    ]
+    graph = voice_graph(voice) if voice and any(map(_has_sound, clips)) else None
+    with threadpool_limits(1):
+        takes, unread = _describe(clips, graph, gesture, gesture_copies, progress)
+    if not takes and not (voice and gesture) and all(_NO_STREAM in line for line in unread) and not problems:
+        raise ClipError(f"{source}: has no {'sound' if voice else 'video'}; choose another method")
+    takes, scarce = with_usual_streams(takes)
+    if problems or unread or scarce:
+        raise ClipError(*problems, *unread, *scarce)
+    return takes, graph
+
+
+def _has_sound(clip: Clip) -> bool:
+    try:
+        return clip.audio is not None and "audio" in streams_in(clip.audio)
+    except ClipError:
+        return False  # it is reported with the rest
+
+
+def are_transcripts(clips: list[Clip]) -> bool:
+    """Whether they are labelled with words, and none with a command."""
+    return bool(clips) and not any(clip.command for clip in clips)
+
+
+def _describe(
+    clips: list[Clip], graph: bytes | None, movement: str | None, copies: bool, progress: Progress
 ) -> tuple[list[Take], list[str]]:
     """The takes in order, and a line for each clip that gave none. `movement` names the gesture descriptors."""
-    voice_key = voice_graph and f"{hashlib.sha256(voice_graph).hexdigest()} {encoder.fingerprint()}"
-    variants = gesture.TRAINING_VARIANTS if mirrored else (gesture.AS_IS,)
-    jobs = (joblib.delayed(_take)(clip, voice_graph, voice_key, movement, variants, cache.folder()) for clip in clips)
+    voice_key = graph and f"{hashlib.sha256(graph).hexdigest()} {encoder.fingerprint()}"
+    variants = TRAINING_VARIANTS if copies else (AS_IS,)
+    jobs = (joblib.delayed(_take)(clip, graph, voice_key, movement, variants) for clip in clips)
     parallel = joblib.Parallel(-1, prefer="threads", return_as="generator")
     results = []
     with stage("Reading clips", len(clips), progress) as advance:
@@ -68,34 +119,28 @@ def describe(
 
 def _take(
     clip: Clip,
-    voice_graph: bytes | None,
+    graph: bytes | None,
     voice_key: str | None,
     movement: str | None,
     variants: _Variants,
-    folder: Path,
 ) -> Take | ClipError:
     take = Take(clip, gesture_descriptors=movement or DENSE)
     span = (clip.start_s, clip.end_s, clip.audio == clip.video)
     try:
-        if clip.audio and voice_graph:
+        if clip.audio and graph:
             key = ("voice", digest(clip.audio), span, voice_key, clip.command == OTHER)
-            heard, clipped = cache.remembered(folder, key, lambda: _voice(clip, voice_graph))
+            heard, clipped = cache.remembered(key, lambda: _voice(clip, graph))
             take = replace(take, clipped=clipped)
             _note(take, "voice", heard, NO_SPEECH)
         if clip.video and movement:
             video_key = (movement, digest(clip.video), span, DESCRIBERS[movement].version, variants)
-            _note(
-                take,
-                "gesture",
-                cache.remembered(folder, video_key, lambda: _gesture(clip, movement, variants)),
-                NO_MOVEMENT,
-            )
+            _note(take, "gesture", cache.remembered(video_key, lambda: _gesture(clip, movement, variants)), NO_MOVEMENT)
     except ClipError as error:
         return error
     except OSError as error:
         return ClipError(f"{clip.name}: {error.strerror}; check its permissions")
     if not take.observations and clip.command != OTHER:
-        return ClipError(f"{clip.name}: {', and '.join(take.gaps.values()) or NO_STREAM}; record it again")
+        return ClipError(f"{clip.name}: {', and '.join(take.gaps.values()) or _NO_STREAM}; record it again")
     return take
 
 

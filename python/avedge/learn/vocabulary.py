@@ -1,18 +1,14 @@
 """Fits a stream's kernel: its projection, its codebooks, and the reference takes that the terms compare with."""
 
-import warnings
-from collections.abc import Sequence
 from dataclasses import replace
 
 import joblib
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 
 from avedge import kernels
 from avedge.arrays import Floats, Indices
 from avedge.features.observation import Observation
+from avedge.learn.codebook import fit_codebook
 from avedge.learn.recipes import TRACK, Recipe
 from avedge.model.scorer import IGNORED, Kernel
 from avedge.model.terms import STEP_COSTS, AlignmentTerm, HistogramTerm, Projection, histogram
@@ -52,10 +48,7 @@ def fit_kernel(
     """The kernel with every observation as a reference, and its value for each observation with each reference."""
     projected = [projection(each) for each in observations] if projection else observations
     parallel = joblib.Parallel(-1, prefer="threads")
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct rows than codewords
-        terms = tuple(
-            parallel(joblib.delayed(_histogram_term)(projected, *bag, seed) for bag in recipe.codewords.items())
-        )
+    terms = tuple(parallel(joblib.delayed(_histogram_term)(projected, *bag, seed) for bag in recipe.codewords.items()))
     alignment = AlignmentTerm.of([observation.track for observation in projected])
     distances = [
         *parallel(joblib.delayed(kernels.chi2_distance)(term.histograms) for term in terms),
@@ -74,17 +67,6 @@ def with_references(kernel: Kernel, rows: Indices) -> Kernel:
     return replace(
         kernel, histograms=histograms, alignment=AlignmentTerm.of([kernel.alignment.tracks[r] for r in rows])
     )
-
-
-def fit_codebook(bags: Sequence[Floats], size: int, sample: int, rounds: int, seed: int | None) -> Floats:
-    """k-means on about `sample` descriptors, equally many from each bag. With too few, it has fewer codewords."""
-    rng, each = np.random.default_rng(seed), -(-sample // len(bags))
-    rows = np.concatenate([bag[rng.permutation(len(bag))[:each]] for bag in bags]).astype(np.float32)
-    if not len(rows):
-        return np.zeros((1, rows.shape[1]), np.float32)
-    means = KMeans(min(size, len(rows)), init="random", n_init=1, max_iter=rounds, random_state=seed)
-    with threadpool_limits(1, "openmp"):  # with more, the order of sums and so the codebook varies from run to run
-        return np.asarray(means.fit(rows).cluster_centers_, np.float32)
 
 
 def _histogram_term(observations: list[Observation], bag: str, size: int, seed: int) -> HistogramTerm:

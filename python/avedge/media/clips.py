@@ -47,7 +47,10 @@ class Clip:
     end_s: float | None = None
 
 
-def find_clips(source: str | Path, *, labelled: bool) -> tuple[list[Clip], list[str]]:
+Found = tuple[list[Clip], list[str]]
+
+
+def find_clips(source: str | Path, *, labelled: bool) -> Found:
     """The usable clips in a stable order, and one line for each problem with the rest.
 
     Raises ClipError only where the source as a whole is unusable.

@@ -21,6 +21,7 @@ from avedge.model.opinion import Opinion
 from avedge.model.scorer import Scorer
 
 KIND = "commands"
+DEFAULT_METHOD = "default"
 
 Source = Utterance | Sequence[gesture.Motion]
 
@@ -34,7 +35,7 @@ class CommandModel:
     people: int
     advice: tuple[str, ...]
     gesture_descriptors: str = DENSE
-    method: str = "default"
+    method: str = DEFAULT_METHOD
 
     def __post_init__(self) -> None:
         if self.gesture_descriptors not in DESCRIBERS:

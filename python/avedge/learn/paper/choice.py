@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from avedge.errors import SettingError
 from avedge.learn.paper.settings import Settings
+from avedge.model.commands import DEFAULT_METHOD
 from avedge.model.forms import PAPER_FORMS, Form
 
-DEFAULT = "default"
 # For each method, the streams that each of its kernels compares.
 _TERMS = {
     "aud": (("voice",),),
@@ -36,12 +36,12 @@ class Choice:
 def choose(method: str, kernel: str | None, settings: Settings | None) -> Choice | None:
     """None for the default. `kernel` is NAME or NAME=PARAMETER, or two with a comma: the voice's, the gesture's."""
     method = method.lower()
-    if method == DEFAULT:
+    if method == DEFAULT_METHOD:
         if kernel is not None or settings is not None:
             raise SettingError(f"the default has its own kernel and settings; add a method: {', '.join(_TERMS)}")
         return None
     if method not in _TERMS:
-        raise SettingError(f"the method is {method!r}: give one of {DEFAULT}, {', '.join(_TERMS)}")
+        raise SettingError(f"the method is {method!r}: give one of {DEFAULT_METHOD}, {', '.join(_TERMS)}")
     candidates, count = [_forms(each) for each in (kernel or "chi2").split(",")], len(_TERMS[method])
     if len(candidates) not in (1, count):
         raise SettingError(f"the kernel is {kernel!r}: give one, or for cws and mkl two")

@@ -1,18 +1,16 @@
 """Bags of words: from any local descriptors to one histogram for each stream."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from avedge.arrays import Floats
 from avedge.errors import SettingError
 from avedge.kernels import Doubles
-from avedge.learn.vocabulary import fit_codebook
+from avedge.learn.codebook import fit_codebook
 from avedge.model.forms import NORMS
 from avedge.model.terms import plain_histogram
 
@@ -54,10 +52,9 @@ class BagOfWords(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Sequence[Any], y: object = None) -> Self:
         self.check_settings()
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # few distinct descriptors
-            self.codebooks_ = [
-                fit_codebook(bags, self.codewords, self.sample, self.rounds, self.random_state) for bags in _streams(X)
-            ]
+        self.codebooks_ = [
+            fit_codebook(bags, self.codewords, self.sample, self.rounds, self.random_state) for bags in _streams(X)
+        ]
         return self
 
     def transform(self, X: Sequence[Any]) -> Doubles:

@@ -13,7 +13,7 @@ from avedge.errors import ClipError
 from avedge.features.cepstra import FRAME_S, audible
 from avedge.features.lips.describe import clip_mouths
 from avedge.features.lips.tracker import Mouth
-from avedge.media.clips import OTHER, Clip, find_clips
+from avedge.media.clips import OTHER, Clip, Found, find_clips
 from avedge.media.decode import clip_sound
 from avedge.media.sound import SAMPLE_RATE
 from avedge.model.words.doubt import FEWEST_TAKES
@@ -34,17 +34,9 @@ class Sentence:
         return (self.clip.words or "").split()
 
 
-def has_transcripts(source: str | Path) -> bool:
-    """Whether it is a list that labels its clips with words, and none with a command."""
-    if not Path(source).is_file():
-        return False
-    clips, _ = find_clips(source, labelled=True)
-    return bool(clips) and not any(clip.command for clip in clips)
-
-
-def read_sentences(source: str | Path, states: int, *, progress: bool) -> list[Sentence]:
-    """A ClipError lists everything that is wrong with them."""
-    clips, problems = find_clips(source, labelled=True)
+def read_sentences(source: str | Path, states: int, *, progress: bool, found: Found | None = None) -> list[Sentence]:
+    """A ClipError lists everything that is wrong with them. `found` is the list, if it was read already."""
+    clips, problems = found or find_clips(source, labelled=True)
     if clips and not any(clip.words for clip in clips):
         raise ClipError(f"{source}: has no transcripts; give a CSV list with a words column")
     problems += [

@@ -20,6 +20,7 @@ from avedge.learn.words.noise import with_coloured_noise
 from avedge.learn.words.sentences import Sentence, rare_word_advice, read_sentences, word_counts
 from avedge.learn.words.settings import WordSettings
 from avedge.learn.words.states import CLEAN_CONTEXT, LIPS_CONTEXT, NOISY_CONTEXT, Context, Labelled
+from avedge.media.clips import Found
 from avedge.model.words import doubt
 from avedge.model.words.model import Reader, WordModel
 
@@ -37,8 +38,8 @@ class _Fitted(NamedTuple):
     held_out: dict[int, Floats]  # by sentence: state likelihoods from Gaussians that were fitted without it
 
 
-def train_words(source: str | Path, settings: WordSettings, seed: int = 0, *, progress: bool = False) -> WordModel:
-    sentences = read_sentences(source, settings.states, progress=progress)
+def train_words(source: str | Path, found: Found, settings: WordSettings, seed: int, *, progress: bool) -> WordModel:
+    sentences = read_sentences(source, settings.states, progress=progress, found=found)
     with threadpool_limits(1):
         return fit(sentences, settings, seed, source=str(source), progress=progress)
 

@@ -71,7 +71,7 @@ def describe(clips: Sequence[Clip], settings: Descriptors, threads: int | None, 
         clip: Clip, path: Path | None, key: object, compute: Callable[[Clip], Floats | None]
     ) -> Floats | None:
         whole = ("paper", path and digest(path), clip.start_s, clip.end_s, clip.audio == clip.video, key)
-        return cache.remembered(cache.folder(), whole, lambda: compute(clip)) if path else None
+        return cache.remembered(whole, lambda: compute(clip)) if path else None
 
     def both(clip: Clip) -> tuple[Floats | None, Floats | None] | str:
         try:

@@ -10,14 +10,14 @@ import numpy as np
 from avedge.features import gesture
 from avedge.features.voice import encoder
 from avedge.learn.evaluate import TOGETHER, trials_of
+from avedge.learn.fitting import fit
 from avedge.learn.recipes import RECIPES
 from avedge.learn.setup import DEFAULT_VOICE
 from avedge.learn.studies.folder import Result, StudyFolder
 from avedge.learn.studies.fusion.corpus import Corpus
 from avedge.learn.studies.jobs import Runner
 from avedge.learn.studies.people import Split, job_name
-from avedge.learn.takes import Take, with_usual_streams
-from avedge.learn.train import fit, read_takes
+from avedge.learn.takes import Take, read_takes, with_usual_streams
 from avedge.media.clips import OTHER
 from avedge.model.decision import DEFAULT_SENSITIVITY
 
