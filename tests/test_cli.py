@@ -16,6 +16,14 @@ def test_the_demo_gets_every_command_and_nothing_else(cli):
     assert (status, out.splitlines()[-1]) == (0, "8 of 8 commands recognised, 0 false events.")
 
 
+@pytest.mark.parametrize(("last", "words"), [("pi@robot", "not between them"), ("--fast", "no such option")])
+def test_an_argument_out_of_place_gets_one_line(cli, capfd, last, words):
+    with pytest.raises(SystemExit, match="2"):
+        cli("deploy", "robot.avedge", "--dry-run", last)
+    (line,) = capfd.readouterr().err.splitlines()
+    assert line.startswith(f"avedge deploy: {last}: ") and words in line
+
+
 def test_train_then_inspect(cli, demo_clips, tmp_path):
     model = tmp_path / "robot.avedge"
     status, out, err = cli(

@@ -72,6 +72,15 @@ def test_a_bad_take_is_rejected_with_its_reason(fault, streams, words):
     assert words in verdict.remark
 
 
+@pytest.mark.parametrize("streams", [BOTH, ("voice",)])
+def test_a_hesitation_does_not_make_two_takes_or_half_of_one(streams):
+    take = lesson("come here", 1)
+    said = np.flatnonzero(abs(take.sound) > 0.05)
+    twice = np.concatenate([take.sound[: said[-1]], np.zeros(14_000, np.float32), take.sound[said[0] :]])
+    (verdict,) = verdicts(stream([take._replace(sound=twice)], 10), streams)
+    assert (verdict.footage, "in one go" in verdict.remark) == (None, True)
+
+
 def test_a_take_with_a_hole_is_rejected():
     pieces = stream([lesson("stop", 1)], 9)
     (verdict,) = verdicts(each for each in pieces if isinstance(each, Sound) or not 4 < each.time_s < 4.7)

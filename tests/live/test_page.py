@@ -65,7 +65,7 @@ def test_from_nothing_to_a_recognised_and_corrected_command_by_keyboard(run, mic
         page.use("Play: Take 2 of “قف” by “<b>ana”")
         page.until(lambda: page.js("(v => v.currentTime > 0.2 && v.videoWidth)(document.querySelector('video'))"))
         page.use("Delete take")
-        page.until_text("#commands", "Needs 1 take")
+        page.until_text("#commands", "Needs 1 more take")
         page.use("Undo")
         page.until(lambda: len(page.texts(".play")) == 6)
 
@@ -94,6 +94,29 @@ def test_from_nothing_to_a_recognised_and_corrected_command_by_keyboard(run, mic
         assert not page.errors()
         daemon.process.terminate()
         page.until_text("#lost", "does not answer")
+
+
+@pytest.mark.rig(*browser_rig.PROGRAMS)
+def test_the_page_mutes_what_it_plays_shows_any_recording_and_names_takes_as_it_lists_them(run, microphone, clips):
+    shutil.copy(clips / "stop" / "ana" / "2.mp4", clips / "stop" / "ana" / "7.mp4")
+    avedge.train(clips, voice="mfcc").save(model := clips.parent / "robot.avedge")
+    client = Client.of(run(*WEB, model=model))
+    with Browser() as page:
+        page.driver.get(client.url)
+        page.until(lambda: page.texts(".streams .pill")[:1] == ["Working"] and page.texts(".play"))
+        advice = page.js("document.querySelector('#advice').textContent").replace("\u2068", "").replace("\u2069", "")
+        assert "Take 4 of “stop” by “ana”: is a copy of take 2 of" in advice
+        page.use("Play: Take 1 of “stop” by “ana”")
+        client.until(lambda live: live["devices"]["voice"]["muted_s"])
+        page.use("Close")
+        client.until(lambda live: not live["devices"]["voice"]["muted_s"])
+
+        client.post("record", command="stop", streams=["voice"], count=1)
+        page.until_text("#recorder-title", "stop")
+        page.driver.refresh()
+        ended = client.until(lambda live: not live["recording"]["running"])["recording"]
+        assert (ended["saved"], ended["error"], ended["rejected"]) == (0, None, False)
+        assert not page.errors()
 
 
 def test_a_take_is_not_acted_on_and_a_near_miss_becomes_one(run, microphone, clips, own_model):

@@ -4,7 +4,8 @@ import math
 from html import escape
 
 from avedge.bench.report import PERCENTILES, SECTIONS, Report, Spread
-from avedge.bench.text import number, printable
+from avedge.bench.text import number
+from avedge.text import printable
 
 _LEFT_PX, _AXIS_PX, _WIDTH_PX, _TOP_PX, _ROW_PX = 190, 520, 780, 76, 22
 _NOW, _EARLIER = "#1b6ca8", "#c77700"

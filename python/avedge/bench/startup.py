@@ -12,16 +12,16 @@ from avedge.errors import AvedgeError
 
 def measure(model_path: Path | None) -> dict[str, float | None]:
     command = [sys.executable, "-P", "-m", __name__, *([str(model_path)] if model_path else [])]
-    start_s = time.perf_counter()
+    start_s, lines_s = time.perf_counter(), {}
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         assert process.stdout
         for line in process.stdout:
-            if line == "ready\n":
-                ready_s = time.perf_counter() - start_s
-            last = line
+            lines_s[line.strip()] = time.perf_counter() - start_s
     if process.returncode:
-        raise AvedgeError(f"a second process failed with status {process.returncode}; free some memory and try again")
-    return {"startup_s": ready_s, **json.loads(last)}
+        cause = next(reversed(lines_s), "") if process.returncode > 0 else "it was killed; free some memory"
+        raise AvedgeError(f"a second process failed with status {process.returncode}: {cause}")
+    figures = next(line for line in lines_s if line.startswith('{"first_command_ms"'))  # libraries may print too
+    return {"startup_s": lines_s["ready"], **json.loads(figures)}
 
 
 def _be_measured(model_path: Path | None) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from avedge.bench.report import PERCENTILES, SECTIONS, Report
+from avedge.text import printable
 
 FIGURES = {
     "idle_cpu_percent": ("CPU in a quiet, still room", "% of a core"),
@@ -53,10 +54,6 @@ def number(value: float) -> str:
 
 def change(now: float, before: float) -> str:
     return f"{now / before - 1:+.0%}" if before > 0 else "same" if now == before else "-"
-
-
-def printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def _heading(report: Report, earlier: Report | None) -> Iterator[str]:

@@ -29,25 +29,9 @@ def main(arguments: list[str] | None = None) -> int:
     # Work is shared out by clip and by stream; a library's own threads would only spin.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
-    parser = argparse.ArgumentParser(
-        "avedge", description="Teach a robot spoken and gestured commands from a few takes."
-    )
-    parser.add_argument("--version", action="store_true", help="print the version and exit")
-    commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND")
     try:
-        for name, summary in COMMANDS.items():
-            command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-            if arguments[:1] == [name]:
-                module = import_module(f"avedge.cli.{name}")
-                module.add_arguments(command)
-                command.set_defaults(run=module.run)
-        options = parser.parse_args(arguments)
-        if options.version:
-            print("avedge", import_module("importlib.metadata").version("avedge"))
-        elif options.subcommand:
-            return int(options.run(options) or 0)
-        else:
-            parser.print_help()
+        options = parse(arguments)
+        return int(options.run(options) or 0)
     except AvedgeError as error:
         report(error)
         return 1
@@ -56,7 +40,29 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
         return 141
-    return 0
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    """The options, whose `run` takes them and does the job."""
+    parser = chosen = argparse.ArgumentParser(
+        "avedge", description="Teach a robot spoken and gestured commands from a few takes."
+    )
+    parser.set_defaults(run=lambda _: parser.print_help())
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    commands = parser.add_subparsers(metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if arguments[:1] == [name]:
+            module, chosen = import_module(f"avedge.cli.{name}"), command
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    options, rest = parser.parse_known_args(arguments)
+    if rest:
+        problem = "is unexpected; quote a name with spaces, and put options before or after the names, not between them"
+        chosen.exit(2, f"{chosen.prog}: {rest[0]}: {'no such option; see --help' if rest[0][:1] == '-' else problem}\n")
+    if options.version:
+        options.run = lambda _: print("avedge", import_module("importlib.metadata").version("avedge"))
+    return options
 
 
 def report(problem: object) -> None:

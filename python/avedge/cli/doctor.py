@@ -19,8 +19,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     from avedge.live import checkup
-    from avedge.live.engine import source_makers
     from avedge.live.settings import read_settings
+    from avedge.live.sources.makers import source_makers
 
     if not 1 <= options.seconds <= 30:
         raise SettingError(f"--seconds is {options.seconds}: give 1 to 30")

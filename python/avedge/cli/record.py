@@ -2,7 +2,6 @@ import logging
 import select
 import signal
 import sys
-import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -10,11 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from avedge.cli.devices import add_devices, default_clips, default_config
-from avedge.errors import SettingError
 from avedge.extras import require
 
 if TYPE_CHECKING:
-    from avedge.live.settings import Settings
     from avedge.live.sources.source import Piece
     from avedge.teach.recording import Recording, Step
 
@@ -32,9 +29,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from avedge.live.engine import source_makers
     from avedge.live.settings import read_settings
     from avedge.live.sharing import Sharing
+    from avedge.live.sources.makers import source_makers
+    from avedge.teach.devices import working_streams
     from avedge.teach.folder import ClipFolder
     from avedge.teach.recording import Recording
 
@@ -58,7 +56,7 @@ def run(options: Namespace) -> int:
         _on_signals(signal.default_int_handler),
         closing(Sharing()) as sharing,
         sharing.borrowed() as paused,
-        _working(settings, deliver) as streams,
+        working_streams(settings, deliver, _say) as streams,
     ):
         if paused:
             _say("The running avedge is paused, and acts on nothing until this ends.")
@@ -73,35 +71,6 @@ def run(options: Namespace) -> int:
             if recording.stopped:
                 return 130
     return 0
-
-
-@contextmanager
-def _working(settings: "Settings", deliver: Callable[["Piece"], None]) -> Iterator[list[str]]:
-    """The streams whose devices open. One that nobody named may be missing: many robots have only one."""
-    from avedge.live.engine import source_makers
-    from avedge.live.settings import CameraSettings, MicrophoneSettings
-    from avedge.live.sources.device import OK, STARTING, Device
-
-    named = {
-        "voice": settings.microphone.device != MicrophoneSettings().device,
-        "gesture": settings.camera.device != CameraSettings().device,
-    }
-    with ExitStack() as stack:
-        devices = {}
-        for stream, make in source_makers(settings).items():
-            devices[stream] = device = Device(make(), deliver)
-            stack.callback(device.join, 2)
-            stack.callback(device.stop)
-        while any(device.state == STARTING for device in devices.values()):
-            time.sleep(0.02)
-        missing = {s: d.problem or f"{d.source.label} has ended" for s, d in devices.items() if d.state != OK}
-        if len(missing) == len(devices) or any(named[stream] for stream in missing):
-            raise SettingError("\n".join(missing.values()))
-        streams = [stream for stream in devices if stream not in missing]
-        for stream, problem in missing.items():
-            devices[stream].stop()
-            _say(f"Recording the {streams[0]} alone: {problem}.")
-        yield streams
 
 
 @contextmanager

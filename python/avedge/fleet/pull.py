@@ -16,6 +16,7 @@ from avedge.fleet.board.layout import CLIPS, sha256
 from avedge.fleet.ssh import BoardError, Host
 from avedge.media.clips import MEDIA_SUFFIXES, folder_label, is_visible
 from avedge.teach.folder import ClipFolder
+from avedge.text import printable
 
 USUAL_FOLDERS = (str(CLIPS), "~/clips")
 MAX_TAKE_BYTES = 200_000_000
@@ -67,7 +68,7 @@ class Puller:
                 case {"folders": int(count)}:
                     found = count
                 case {"problem": str(problem)}:
-                    pulled.problems.append(_printable(problem))
+                    pulled.problems.append(printable(problem))
                 case {"sha256": str(checksum), "size": 0}:
                     pulled.present += checksum in self._present
                     pulled.removed += checksum not in self._present
@@ -77,7 +78,7 @@ class Puller:
                     try:
                         pulled.new.append(self._keep([*map(str, parts)], content, checksum, robot))
                     except SettingError as error:
-                        pulled.problems.append(_printable(f"{'/'.join(map(str, parts))}: {error}"))
+                        pulled.problems.append(printable(f"{'/'.join(map(str, parts))}: {error}"))
                 case _:
                     raise BoardError(_GARBLED)
         return found
@@ -99,10 +100,6 @@ def _parsed(line: bytes) -> Any:
         return json.loads(line)["avedge"]
     except (ValueError, RecursionError):
         return None
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def _checksums(root: Path) -> Iterator[str]:

@@ -13,11 +13,11 @@ from typing import Protocol
 from avedge.errors import AvedgeError, SettingError
 from avedge.live.events import Health, LiveEvent, StreamHealth, near_miss_line
 from avedge.live.inbox import Inbox
+from avedge.live.losses import Losses
 from avedge.live.settings import OFF, Settings
 from avedge.live.sharing import Sharing
-from avedge.live.sources.camera import Camera
 from avedge.live.sources.device import ABSENT, ENDED, OK, STARTING, Device
-from avedge.live.sources.microphone import microphone
+from avedge.live.sources.makers import source_makers
 from avedge.live.sources.source import Piece, Source
 from avedge.media.decode import Sound
 from avedge.model.decision import evidence_bar
@@ -32,7 +32,6 @@ MAX_MUTE_S = 600
 STUCK_S = 3.0  # no piece takes this long, even on a small board
 _LATEST_DECISION_S = 3.5  # after a command's end: more than the recogniser waits for a second stream
 _TICK_S = 0.1
-_LOSS_REPORT_S = 600.0
 _SHARING_POLL_S = 0.5
 _AFTER_RECORDING_S = 0.5  # for the tail of a take that was cut short
 
@@ -42,16 +41,6 @@ class Output(Protocol):
         """Must not block."""
 
     def close(self) -> None: ...
-
-
-def source_makers(settings: Settings) -> dict[str, Callable[[], Source]]:
-    """For each stream whose device is not turned off."""
-    makers: dict[str, Callable[[], Source]] = {}
-    if settings.microphone.device != OFF:
-        makers["voice"] = partial(microphone, settings.microphone)
-    if settings.camera.device != OFF:
-        makers["gesture"] = partial(Camera, settings.camera)
-    return makers
 
 
 class Engine:
@@ -66,7 +55,7 @@ class Engine:
     ) -> None:
         self.settings = settings
         self.error: Exception | None = None  # what ended recognition
-        self.progress_s = self._origin_s = time.monotonic()
+        self.progress_s = self.origin_s = time.monotonic()  # the latter is the zero of the events' clock
         self._outputs, self._on_near_miss = list(outputs), on_near_miss
         self._makers = source_makers(settings)
         self._inbox = Inbox()
@@ -74,7 +63,7 @@ class Engine:
         self._mutes: dict[str, tuple[float, float]] = {}
         self._requests: deque[Callable[[], None]] = deque()  # the recogniser is for one thread only
         self._sequence = 0
-        self._losses: dict[str, tuple[int, float]] = {}
+        self._losses = Losses()
         self._stopping, self._closing = threading.Event(), threading.Lock()
         self._model: Model | None = None
         self._recognizer: Recognizer | None = None  # also None while it is deaf
@@ -97,17 +86,12 @@ class Engine:
             raise
         self._mind_recordings()
         if model:
-            self._switch(model)
+            self._take_over(model)
         self._thread.start()
 
     @property
     def running(self) -> bool:
         return self._thread.is_alive()
-
-    @property
-    def origin_s(self) -> float:
-        """By time.monotonic(), the zero of the events' clock."""
-        return self._origin_s
 
     @property
     def has_model(self) -> bool:
@@ -123,7 +107,14 @@ class Engine:
     @model.setter
     def model(self, model: Model) -> None:
         self.check(model)
-        self._requests.append(partial(self._switch, model))
+        self._requests.append(partial(self._take_over, model))
+
+    def switch(self, model: Model) -> None:
+        """Sets the model, and waits until it has taken over."""
+        self.model, done = model, threading.Event()
+        self._requests.append(done.set)
+        while self.running and not done.wait(_TICK_S):
+            pass
 
     def check(self, model: Model) -> None:
         """Raises unless the model can be used with these devices."""
@@ -131,7 +122,8 @@ class Engine:
         if not [self._source(stream) for stream in self._makers if stream in model.inputs]:
             devices = " or ".join("microphone" if stream == "voice" else "camera" for stream in model.inputs)
             raise SettingError(f"the model needs a {devices}, which is set to {OFF}: name a device")
-        _load_graphs(model)
+        if "voice" in model.streams:
+            _ = model.encoder  # now, so that the first command does not wait for it and a broken one is refused
 
     @property
     def sensitivity(self) -> float:
@@ -208,7 +200,7 @@ class Engine:
             self._thread.join(0.3)
 
     def _now_s(self) -> float:
-        return time.monotonic() - self._origin_s
+        return time.monotonic() - self.origin_s
 
     def _request(self, change: Callable[[Recognizer], None]) -> None:
         self._requests.append(lambda: change(self._recognizer) if self._recognizer else None)
@@ -222,7 +214,7 @@ class Engine:
     def _wanted(self) -> list[str]:
         return [stream for stream in self._makers if self._watcher or self._needs(stream)]
 
-    def _switch(self, model: Model) -> None:
+    def _take_over(self, model: Model) -> None:
         if self._recognizer:
             self._recognizer.model = model
         self._model = model
@@ -274,7 +266,8 @@ class Engine:
                     self._emit(self._recognizer.flush() if self._recognizer else [])
                     return
                 self.progress_s = time.monotonic()
-                self._report_losses()
+                dropped, overflows = self._inbox.dropped, sum(each.source.overflows for each in self._devices.values())
+                self._losses.report(self.progress_s, dropped["gesture"], dropped["voice"], overflows)
         except Exception as error:  # raised again in the thread that owns the engine
             self.error = error
         finally:
@@ -291,9 +284,9 @@ class Engine:
             for stream, span in list(self._mutes.items()):
                 self._recognizer.mute(stream, *span)
         if isinstance(piece, Sound):
-            self._emit(self._recognizer.push_audio(piece.samples, piece.sample_rate, piece.time_s - self._origin_s))
+            self._emit(self._recognizer.push_audio(piece.samples, piece.sample_rate, piece.time_s - self.origin_s))
         else:
-            self._emit(self._recognizer.push_frame(piece.image, piece.time_s - self._origin_s))
+            self._emit(self._recognizer.push_frame(piece.image, piece.time_s - self.origin_s))
 
     def _emit(self, events: list[Event]) -> None:
         for event in events:
@@ -301,7 +294,7 @@ class Engine:
             # If the devices fail while a decision waits, it falls when they are back, and is old by then.
             due_s = min(event.decided_s, event.end_s + _LATEST_DECISION_S)
             wall_s = round(time.time() - (self._now_s() - due_s), 3)
-            expires_s = self._origin_s + due_s + self.settings.max_age_s
+            expires_s = self.origin_s + due_s + self.settings.max_age_s
             for output in list(self._outputs):
                 output.send(LiveEvent(event, self.settings.name, self._sequence, wall_s, expires_s))
 
@@ -310,21 +303,3 @@ class Engine:
             log.info("%s", near_miss_line(miss))
         if self._on_near_miss:
             self._on_near_miss(miss)
-
-    def _report_losses(self) -> None:
-        overflows = sum(device.source.overflows for device in self._devices.values())
-        for message, count in (
-            ("frames are dropped to keep up (%d so far); lower camera.frames_per_s", self._inbox.dropped["gesture"]),
-            ("sound is dropped to keep up (%d chunks so far); free a core", self._inbox.dropped["voice"]),
-            ("the microphone's input overflowed (%d times so far); free a core", overflows),
-        ):
-            reported, reported_s = self._losses.get(message, (0, -math.inf))
-            if count > reported and self.progress_s > reported_s + _LOSS_REPORT_S:
-                self._losses[message] = count, self.progress_s
-                log.warning(message, count)
-
-
-def _load_graphs(model: Model) -> None:
-    """Now, so that the first command does not wait for it and a broken encoder is refused."""
-    if "voice" in model.streams:
-        _ = model.encoder

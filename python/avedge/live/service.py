@@ -60,8 +60,9 @@ def serve(model_path: Path, settings: Settings, make_page: Callable[[], Page] | 
         signal.signal(signal.SIGHUP, hang_up)
     import cv2
 
-    from avedge.live.engine import Engine, Output, source_makers
+    from avedge.live.engine import Engine, Output
     from avedge.live.outputs.lines import JsonLines
+    from avedge.live.sources.makers import source_makers
     from avedge.model.commands import CommandModel
     from avedge.model.kinds import load
 
@@ -117,13 +118,11 @@ def _reload(engine: "Engine", link: Path, requests: queue.SimpleQueue[None]) -> 
         path = _behind_links(link)
         notify("RELOADING=1", f"STATUS=loading {path}", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
         try:
-            engine.model = model = load(path)
+            engine.switch(model := load(path))
         except Exception as error:  # whatever is wrong with the new model, the old one still works
             outcome = f"kept the old model: {error}"
             log.error("%s", outcome)
         else:
-            while engine.running and not (engine.has_model and engine.model is model):
-                time.sleep(0.02)
             outcome = f"reloaded {path}"
             log.info("%s, for %s", outcome, ", ".join(model.names))
         notify("READY=1", f"STATUS={outcome}")

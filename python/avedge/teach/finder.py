@@ -21,7 +21,7 @@ PATIENCE_S = 10.0  # for a take to begin
 LONGEST_S = 10.0
 _READY_S = 1.5, 4.0  # at least, for the hand to leave the keyboard; at most, if it never gets calm
 _CALM_S = 0.4
-_CLOSING_S = 0.7  # of quiet, which ends a take that is only spoken
+_SHORTEST_WORD_S = 0.2
 
 _SILENT = "the microphone gives only zeros; check its mute switch, and its capture level in alsamixer"
 _DARK = "the picture is too dark; add light, or record the voice alone"
@@ -121,7 +121,7 @@ class TakeFinder:
             end_s = max(end_s for _, end_s in spans)
             both = len(self._streams) > 1
             awaited = both and not (said and moved)
-            rest_s = WINDOW_S if awaited else movements.HOLD_S if "gesture" in self._streams else _CLOSING_S
+            rest_s = WINDOW_S if awaited else movements.HOLD_S
             if now_s - end_s >= rest_s:
                 return self._judge(attempt, min(start_s for start_s, _ in spans), end_s)
         elif first_s is None and now_s - attempt.go_s > PATIENCE_S:
@@ -137,6 +137,8 @@ class TakeFinder:
             return Verdict(None, _DARK)
         if self._anything:
             return Verdict(footage, "something to ignore")
+        if sum(until_s - since_s >= _SHORTEST_WORD_S for since_s, until_s in said.items()) > 1:
+            return Verdict(None, "it had a pause, or another sound beside it; say it in one go")
         if said:
             speech = self._ring.cut(min(said) - 0.1, max(said.values())).sounds
             if levels.clipped_share(np.concatenate([sound.samples for sound in speech])) > levels.CLIPPED_SHARE:

@@ -42,6 +42,7 @@ def _actions(studio: Studio) -> dict[str, Callable[[_Body], object]]:
             body("command", str), body("person", str | None), body.texts("streams"), body("count", int)
         ),
         "stop": lambda _: studio.stop_recording(),
+        "playing": lambda _: studio.note_playing(),
         "delete": lambda body: studio.delete(body.texts("ids"), body("command", str | None)),
         "restore": lambda body: studio.restore(body("ticket", str)),
         "correct": lambda body: studio.correct(body("number", int), body("command", str), body("person", str | None)),

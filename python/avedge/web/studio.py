@@ -26,6 +26,8 @@ from avedge.web.view import View
 
 Facts = dict[str, Any]
 
+_PLAYING_MUTE_S = 1.5  # the page renews it several times a second
+
 
 class Studio:
     def __init__(self, engine: Engine, view: View, folder: ClipFolder, model_path: Path) -> None:
@@ -70,16 +72,17 @@ class Studio:
         takes: dict[str, list[Facts]] = {name: [] for name in (*(taught.names if taught else ()), OTHER)}
         for clip in clips:
             assert clip.command and clip.audio
-            take = {"id": self._id(clip.audio), "file": clip.audio.name, "person": clip.person}
+            take = {"id": self._id(clip.audio), "file": clip.audio.name, "person": clip.person, "path": clip.name}
             takes.setdefault(clip.command, []).append(take)
         learned, old_rules = (taught.takes, taught.commands.rules) if taught else ({}, {})
+        changed = self._changed_since_training(clips)
         commands = [
             {
                 "name": name,
                 "takes": takes.get(name, []),
                 "rule": rules.get(name),
                 "learned": learned.get(name, 0),
-                "rule_changed": rules.get(name) != old_rules.get(name),
+                "changed": name in changed or rules.get(name) != old_rules.get(name),
             }
             for name in sorted({*takes, *self._added["command"].values()} - {OTHER}, key=spelling_key)
         ]
@@ -95,7 +98,7 @@ class Studio:
                 "avedge train clips/ -o robot.avedge",
                 "avedge deploy robot.avedge HOST",
             ],
-            "untrained": self._is_newer_than_model(clips),
+            "untrained": bool(changed),
             "losses": self.trainer.losses(Counter(clip.command or OTHER for clip in clips)),
             "model": model and {"names": model.names, "advice": model.advice},
             "can_go_back": self.trainer.previous_path.is_file(),
@@ -113,6 +116,11 @@ class Studio:
     def choose_rule(self, command: str, rule: str | None) -> None:
         with self._change():
             self.trainer.choose_rule(self._command(command), rule)
+
+    def note_playing(self) -> None:
+        """The robot may hear the page's loudspeaker. A longer mute of its own stays."""
+        voice = self.engine.devices().get("voice")
+        self.engine.mute("voice", max(_PLAYING_MUTE_S, voice.muted_s if voice else 0))
 
     def take(self, take_id: str) -> Path:
         return self.folder.take(_name_of(take_id))
@@ -138,6 +146,8 @@ class Studio:
             return {"id": self._id(moment.take)}
 
     def train(self, *, confirmed: bool) -> None:
+        if obstacle := self.trainer.obstacle():
+            raise SettingError(obstacle)
         counts = Counter(clip.command or OTHER for clip in self.folder.clips()[0])
         if (losses := self.trainer.losses(counts)) and not confirmed:
             raise SettingError(f"the folder lacks most takes of {', '.join(map(repr, losses))}; confirm to go on")
@@ -157,7 +167,8 @@ class Studio:
                     raise SettingError(problem)
             self._recording = recording
             number = self._session["number"] + 1 if self._session else 1
-            session = {"number": number, "count": count, "saved": 0, "running": True, "error": None}
+            session = {"number": number, "command": recording.command, "streams": recording.streams, "count": count}
+            session |= {"saved": 0, "running": True, "error": None}
             self._session = session = session | {"phase": READY, "prompt": "Get ready", "remark": "", "rejected": False}
         threading.Thread(target=self._record, args=(recording, session), name="recording", daemon=True).start()
         return {"number": number}
@@ -199,12 +210,13 @@ class Studio:
         known = {spelling_key(each): each for each in (model.names if isinstance(model, CommandModel) else ())}
         return self.folder.command(known.get(spelling_key(name), name))
 
-    def _is_newer_than_model(self, clips: list[Clip]) -> bool:
-        """A folder's time changes when a take is added to it or removed."""
+    def _changed_since_training(self, clips: list[Clip]) -> set[str | None]:
+        """The commands. A folder's time changes when a take is added to it or removed."""
         with suppress(OSError):
             trained_ns = self._model_path.stat().st_mtime_ns
-            return any(path.stat().st_mtime_ns > trained_ns for path in {c.audio.parent for c in clips if c.audio})
-        return False
+            folders = {clip.audio.parent: clip.command for clip in clips if clip.audio}
+            return {command for folder, command in folders.items() if folder.stat().st_mtime_ns > trained_ns}
+        return set()
 
     def _id(self, take: Path) -> str:
         """A file's name may be any bytes."""

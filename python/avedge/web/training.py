@@ -4,7 +4,6 @@ import json
 import logging
 import tempfile
 import threading
-import time
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -17,7 +16,7 @@ from avedge.files import write_atomically
 from avedge.live.engine import Engine
 from avedge.live.sources.child import python_process
 from avedge.live.sources.wire import DeviceError
-from avedge.model.commands import CommandModel
+from avedge.model.commands import DEFAULT_METHOD, CommandModel
 from avedge.model.decision import RULES
 from avedge.model.kinds import Model, load
 from avedge.teach.folder import ClipFolder
@@ -64,7 +63,7 @@ class Trainer:
 
     def obstacle(self) -> str | None:
         """Why nothing can be trained here, whatever the clips."""
-        if (model := self.model) and not (isinstance(model, CommandModel) and model.method == "default"):
+        if (model := self.model) and not (isinstance(model, CommandModel) and model.method == DEFAULT_METHOD):
             return "The running model is of words, or of a paper's method, whose settings it does not hold."
         try:
             require("train")
@@ -80,8 +79,6 @@ class Trainer:
         return [name for name, taught in (self.model.takes if self.model else {}).items() if 2 * counts[name] <= taught]
 
     def start(self, commands: set[str]) -> None:
-        if obstacle := self.obstacle():
-            raise SettingError(obstacle)
         self._claim()
         self._cancelled.clear()
         self.status = Status(RUNNING, "Starting")
@@ -160,8 +157,6 @@ class Trainer:
         except OSError as error:
             remedy = "free some space, or check its folder's permissions"
             raise ModelFileError(f"{self._path}: cannot be written ({error.strerror}); {remedy}") from None
-        self._engine.model = model
-        while self.model is not model and self._engine.running:
-            time.sleep(0.01)
+        self._engine.switch(model)
         self._chosen_rules.clear()
         log.info("switched to a model from the page, for %s", ", ".join(model.names))

@@ -45,7 +45,7 @@ export function showLines(list, lines) {
 
 export async function request(path, body) {
   const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(`api/${path}`, { ...post, signal: AbortSignal.timeout(post ? 60_000 : 10_000) });
+  const response = await fetch(`api/${path}`, { ...post, keepalive: path === "stop", signal: AbortSignal.timeout(post ? 60_000 : 10_000) });
   if (response.ok) return response;
   const error = response.status === 400 ? (await response.json()).error : await response.text();
   throw Object.assign(new Error(error), { status: response.status });
@@ -110,12 +110,16 @@ export function ask(title, body, buttons) {
   });
 }
 
+// The robot would obey a take that it hears from the loudspeaker, so it is muted for as long as one plays.
 export function player(source) {
+  const hush = ({ target }) => request("playing", {}).catch(() => target.pause());
   return element("video", {
     src: source,
     controls: "",
     autoplay: "",
     playsinline: "",
+    play: hush,
+    timeupdate: hush,
     loadedmetadata: ({ target }) => target.classList.toggle("sound", !target.videoWidth),
     error: ({ target }) => target.replaceWith(element("p", { class: "notice" }, "This browser cannot play that file.")),
   });

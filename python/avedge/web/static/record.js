@@ -1,4 +1,4 @@
-import { $, act, counted, element, focusKey, refill, sentence, setText, toast } from "./parts.js";
+import { $, act, counted, element, focusKey, quoted, refill, sentence, setText, toast } from "./parts.js";
 
 const dialog = $("#recorder");
 const modes = [...document.querySelectorAll("#modes input")];
@@ -7,10 +7,10 @@ const HINTS = {
   voice: "Only sound is recorded.",
   gesture: "Only the picture is recorded.",
 };
-let preferred = modes[0];
-let mine = null; // the recording that this page started
+let preferred = modes.find((mode) => mode.value === sessionStorage.getItem("mode")) ?? modes[0];
+let mine = null; // the latest recording that this page has shown
 
-for (const mode of modes) mode.addEventListener("change", () => (preferred = mode));
+for (const mode of modes) mode.addEventListener("change", () => sessionStorage.setItem("mode", (preferred = mode).value));
 $("#stop").addEventListener("click", () => dialog.close());
 dialog.addEventListener("close", () => {
   if (!mine) return;
@@ -18,19 +18,24 @@ dialog.addEventListener("close", () => {
   focusKey(mine.key, $("#teach"));
 });
 
+window.addEventListener("pagehide", () => dialog.open && act("stop"));
+
 export const person = () => $("#person").value || null;
 
 export async function record(command, title, count) {
   const streams = modes.find((mode) => mode.checked).value.split(" ");
   const key = document.activeElement.dataset.key;
   const started = await act("record", { command, person: person(), streams, count });
-  if (!started) return;
-  mine = { number: started.number, title, key, over: false };
+  if (started) follow({ ...started, streams, count, phase: "ready", prompt: "Get ready", saved: 0, remark: "" }, title, key);
+}
+
+function follow(session, title, key) {
+  mine = { number: session.number, title, key, over: false };
   $("#recorder-title").textContent = `Recording ${title}`;
-  $("#recorder .screen").hidden = !streams.includes("gesture");
-  $("#recorder .level").hidden = !streams.includes("voice");
-  showSession({ phase: "ready", prompt: "Get ready", saved: 0, count, remark: "" });
-  dialog.showModal();
+  $("#recorder .screen").hidden = !session.streams.includes("gesture");
+  $("#recorder .level").hidden = !session.streams.includes("voice");
+  showSession(session);
+  if (!dialog.open) dialog.showModal();
 }
 
 function showSession({ phase, prompt, saved, count, remark, rejected }) {
@@ -51,6 +56,8 @@ export function showRecording({ devices, recording }) {
   mode.checked = true;
   setText($("#mode-hint"), HINTS[mode.value]);
 
+  // One that another tab started shows too, as the robot is deaf meanwhile.
+  if (recording?.running && !(recording.number <= mine?.number)) follow(recording, quoted(recording.command));
   if (!mine || mine.over || !(recording?.number >= mine.number)) return;
   if (recording.running && recording.number === mine.number) return showSession(recording);
   mine.over = true;

@@ -82,10 +82,10 @@ function takeButtons({ name, takes }, title) {
   });
 }
 
-function standing({ takes, learned, rule_changed }) {
+function standing({ takes, learned, changed }) {
   if (learned && !takes.length) return ["No takes here", ""];
-  if (learned) return learned === takes.length && !rule_changed ? ["Learned", "good"] : ["Changed", "warn"];
-  if (takes.length < ENOUGH_TAKES) return [`Needs ${counted(ENOUGH_TAKES - takes.length, "take")}`, ""];
+  if (learned) return learned === takes.length && !changed ? ["Learned", "good"] : ["Changed", "warn"];
+  if (takes.length < ENOUGH_TAKES) return [`Needs ${counted(ENOUGH_TAKES - takes.length, takes.length ? "more take" : "take")}`, ""];
   return ["Ready to train", "warn"];
 }
 

@@ -22,18 +22,30 @@ $("#go-back").addEventListener("click", async () => {
   if (await act("go-back")) toast("The previous model is running.", () => act("go-back"));
 });
 
-// The advice speaks of folders, which this page fills by itself.
-const inPageTerms = (note) =>
-  note.replace(", as <command>/<person>/<file>", "").replace(/\b(under|no) _other\b/, "$1 “Things to ignore”");
-
-function isBehind() {
-  const changed = ({ takes, learned, rule_changed }) => takes.length && (takes.length !== learned || rule_changed);
-  return !library.model || library.untrained || library.commands.some(changed) || library.losses.length > 0;
+// Training speaks of files and folders, which this page fills by itself.
+function inPageTerms(note) {
+  for (const command of [...library.commands, library.other]) {
+    const title = command === library.other ? "things to ignore" : quoted(command.name);
+    for (const { path, person } of command.takes.filter((take) => note.includes(take.path))) {
+      const number = 1 + command.takes.filter((take) => take.person === person).findIndex((take) => take.path === path);
+      note = note.replaceAll(path, () => `take ${number} of ${title}${person ? ` by ${quoted(person)}` : ""}`);
+    }
+  }
+  return note
+    .replace("check its label", "play it, and delete it if it is a mistake")
+    .replace(", as <command>/<person>/<file>", "")
+    .replace(/\b(under|no) _other\b/, "$1 “Things to ignore”");
 }
 
-function status({ state, stage, done, total }, ready) {
+function isBehind() {
+  const differs = ({ takes, learned, changed }) => takes.length && (takes.length !== learned || changed);
+  return !library.model || library.untrained || library.commands.some(differs) || library.losses.length > 0;
+}
+
+function status({ state, stage, done, total }, ready, unfinished) {
   const { model } = library;
   if (running) return total ? `${stage}: ${done} of ${total}` : stage;
+  if (unfinished.length) return `Record more takes of ${unfinished.map(quoted).join(", ")} first, or delete the one.`;
   if (state === "failed") return model ? "Training failed. The old model is still running." : "Training failed.";
   if (ready && isBehind()) return model ? "Train to use the changes." : "Ready to train.";
   if (!model) return "It needs two commands with three takes each.";
@@ -44,19 +56,20 @@ export function showTraining({ training }, latest) {
   library = latest;
   const wasRunning = running;
   running = training.state === "running";
-  const ready = library.commands.filter((command) => command.takes.length >= 2).length >= 2;
+  const unfinished = library.commands.filter(({ takes }) => takes.length === 1).map(({ name }) => name);
+  const ready = !unfinished.length && library.commands.filter(({ takes }) => takes.length).length >= 2;
   setText(button, running ? "Cancel" : "Train");
   button.className = !running && isBehind() ? "primary" : "";
   button.ariaDisabled = !running && !ready;
   button.parentElement.hidden = Boolean(library.obstacle);
-  setText($("#train-status"), status(training, ready));
+  setText($("#train-status"), status(training, ready, unfinished));
   $("#go-back").hidden = running || !library.can_go_back;
 
   const progress = $("#progress");
   progress.hidden = !running;
   if (training.total) progress.value = training.done / training.total;
   else progress.removeAttribute("value");
-  showLines($("#train-problems"), training.problems);
+  showLines($("#train-problems"), training.problems.map(inPageTerms));
 
   $("#elsewhere").hidden = !library.obstacle;
   setText($("#obstacle"), library.obstacle ?? "");
