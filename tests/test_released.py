@@ -1,0 +1,73 @@
+"""What users of an earlier release hold must still work. docs/development.md has the rule."""
+
+import json
+import lzma
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+import safetensors.numpy
+
+import avedge
+from avedge.live.settings import read_settings
+from avedge.media.clips import find_clips
+from avedge.model.file import FORMAT_VERSION
+
+RELEASED = Path(__file__).with_name("released")
+RECORDED = {path.parent: json.loads(path.read_text()) for path in sorted(RELEASED.glob("format-*/recorded.json"))}
+MODELS = [folder / name for folder, recorded in RECORDED.items() for name in recorded["models"]]
+each_format = pytest.mark.parametrize("folder", RECORDED, ids=lambda folder: folder.name)
+
+
+def leaves(tree, place=()):
+    if not isinstance(tree, dict | list):
+        return {place: tree}
+    items = tree.items() if isinstance(tree, dict) else enumerate(tree)
+    return {deeper: leaf for key, item in items for deeper, leaf in leaves(item, (*place, key)).items()}
+
+
+def contents(path):
+    """Every value and array of a model file, by its place."""
+    tensors = safetensors.numpy.load_file(path)
+    values = leaves(json.loads(tensors["manifest"].tobytes())["model"])
+    return {
+        place: (tensors[value].shape, tensors[value].tobytes()) if value in tensors else value
+        for place, value in values.items()
+    }
+
+
+def test_every_format_has_a_folder():
+    assert {folder.name for folder in RECORDED} == {f"format-{n + 1}" for n in range(FORMAT_VERSION)}
+
+
+@each_format
+def test_no_file_is_left_untried(folder):
+    models, clips = RECORDED[folder]["models"], RECORDED[folder]["clips"]
+    tried = {"recorded.json", "avedge.toml", *models, *clips, *(clip for each in models.values() for clip in each)}
+    assert {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()} == tried
+
+
+@pytest.mark.parametrize("packed", MODELS, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_model_opens_whole_and_answers_as_it_did(packed, tmp_path, cli):
+    (path := tmp_path / "old.avedge").write_bytes(lzma.decompress(packed.read_bytes()))
+    model = avedge.load(path)
+    model.save(tmp_path / "new.avedge")
+    assert contents(path).items() <= contents(tmp_path / "new.avedge").items()
+    assert cli("inspect", path)[0] == 0
+    for clip, answer in RECORDED[packed.parent]["models"][packed.name].items():
+        then, now = leaves(answer), leaves(asdict(model.classify(packed.parent / clip)))
+        assert {place: now[place] for place in then} == pytest.approx(then, abs=0.03)  # decoders and SIMD levels vary
+
+
+@each_format
+def test_the_settings_mean_what_they_did(folder):
+    settings = leaves(asdict(read_settings(folder / "avedge.toml")))
+    for place, value in leaves(RECORDED[folder]["settings"]).items():
+        assert settings[place] == (folder / value if isinstance(settings[place], Path) else value)
+
+
+@each_format
+def test_the_clips_have_the_labels_that_they_had(folder):
+    clips, problems = find_clips(folder / "clips", labelled=True)
+    labels = {clip.audio.relative_to(folder).as_posix(): [clip.command, clip.person] for clip in clips}
+    assert (labels, problems) == (RECORDED[folder]["clips"], [])
