@@ -58,7 +58,7 @@ def strays(references: References) -> Indices:
         return rows[:0]
     nearest = np.where(same & ~np.eye(len(rows), dtype=bool), (kernel + kernel.T) / 2, 0).max(axis=1)
     nearest -= np.median(kernel[~same])
-    return references.takes[rows[nearest < _STRAY * np.median(nearest)]]
+    return np.asarray(references.takes[rows[nearest < _STRAY * np.median(nearest)]])
 
 
 def safe_to_mirror(references: References, count: int) -> NDArray[np.bool_]:
