@@ -37,6 +37,8 @@ def test_train_then_inspect(cli, demo_clips, tmp_path):
     assert re.search(r"stop +9 +voice, gesture +voice, gesture +priority", cli("inspect", model)[1])
     facts = json.loads(cli("inspect", model, "--json")[1])
     assert (facts["commands"][0]["alone"], facts["bytes"]) == ([], model.stat().st_size)
+    err = cli("train", demo_clips, "-o", model, "--voice", "mfcc", "--priority", "stop")[2]
+    assert "add --both 'come here'" in err and "--priority" not in err
 
 
 def test_a_failed_train_leaves_the_old_model(cli, demo_model_file, tmp_path):

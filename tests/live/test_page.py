@@ -257,6 +257,8 @@ def test_bad_requests_are_refused_and_reach_no_other_file(guarded):
 def test_mistakes_on_the_command_line_get_one_line(guarded, run, cli, tmp_path):
     daemon = run("--web", "--web-port", guarded[1].host.partition(":")[2], model=tmp_path / "clips")
     assert (daemon.wait(), len(daemon.log), len(daemon.said("is in use"))) == (1, 1, 1)
+    daemon = run(*WEB, "--voice", "bultin", model=tmp_path / "clips")
+    assert (daemon.wait(), len(daemon.log), len(daemon.said("is no voice encoder"))) == (1, 1, 1)
     for arguments, words in (
         ([], "name a model"),
         (["m.avedge", "--clips", "clips"], "add --web"),

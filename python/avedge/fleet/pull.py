@@ -53,7 +53,8 @@ class Puller:
                 found = self.receive(answer, host.name, pulled)
             if not found:
                 where = " or ".join(folders)
-                raise BoardError(_GARBLED if found is None else f"it has no {where}; record there, or give --from")
+                remedy = "record there, or give --from" if folders == USUAL_FOLDERS else "check the path"
+                raise BoardError(_GARBLED if found is None else f"it has no {where}; {remedy}")
         except (AvedgeError, OSError) as error:
             pulled.problems.append(str(error))
         return pulled

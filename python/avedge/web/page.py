@@ -15,6 +15,7 @@ from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
 from avedge.errors import SettingError
+from avedge.features.encoders import check_encoder
 from avedge.live.engine import Engine
 from avedge.live.events import LiveEvent
 from avedge.live.settings import WebSettings
@@ -30,6 +31,8 @@ log = logging.getLogger(__name__)
 
 class Page:
     def __init__(self, settings: WebSettings, clips: Path, model_path: Path) -> None:
+        if settings.voice:
+            check_encoder(settings.voice)
         self._settings, self._folder, self._model_path = settings, ClipFolder(clips), model_path
         self._view = View()
         self._studio: Studio | None = None

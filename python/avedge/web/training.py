@@ -24,6 +24,8 @@ from avedge.teach.folder import ClipFolder
 log = logging.getLogger(__name__)
 
 IDLE, RUNNING, DONE, FAILED = "idle", "running", "done", "failed"
+_FIRST_STAGE = "Starting. The first time, a voice encoder of 150 MB is downloaded"
+_OFFLINE = "to train here with no download, start avedge run again with --voice builtin"
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class Trainer:
     def start(self, commands: set[str]) -> None:
         self._claim()
         self._cancelled.clear()
-        self.status = Status(RUNNING, "Starting")
+        self.status = Status(RUNNING, "Starting" if self._has_encoder() else _FIRST_STAGE)
         self._thread = threading.Thread(target=self._train, args=(commands,), name="training", daemon=True)
         self._thread.start()
 
@@ -99,6 +101,9 @@ class Trainer:
             self.status = Status()
         finally:
             self._busy.release()
+
+    def _has_encoder(self) -> bool:
+        return bool(self._engine.settings.web.voice or (self.model and "voice" in self.model.streams))
 
     def _claim(self) -> None:
         if not self._busy.acquire(blocking=False):
@@ -142,7 +147,7 @@ class Trainer:
                 if self._cancelled.is_set() or not line.endswith(b"\n"):
                     break
                 if "problems" in (facts := json.loads(line)):
-                    return list(facts["problems"])
+                    return [*facts["problems"], *[_OFFLINE] * any("cannot download" in p for p in facts["problems"])]
                 self.status = replace(self.status, **facts)
         return ["training was ended from outside, perhaps for want of memory; train on a laptop"]
 

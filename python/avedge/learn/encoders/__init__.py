@@ -3,14 +3,13 @@
 import zlib
 from pathlib import Path
 
-from avedge.errors import SettingError
+from avedge.features.encoders import check_encoder
 from avedge.features.voice.encoder import Encoder, builtin_graph
 from avedge.learn import cache
 
-MAX_GRAPH_BYTES = 500_000_000
-
 
 def voice_graph(voice: str | Path) -> bytes:
+    check_encoder(voice)
     if voice == "builtin":
         return builtin_graph()
     # The graph builders import onnx, which the other encoders can do without.
@@ -23,9 +22,4 @@ def voice_graph(voice: str | Path) -> bytes:
 
         key = ("whisper", whisper.VERSION, whisper.REVISION, zlib.crc32(whisper.head_bytes()))
         return cache.remembered(key, whisper.whisper_graph)
-    path = Path(voice)
-    if not path.is_file() or path.stat().st_size > MAX_GRAPH_BYTES:
-        raise SettingError(
-            f"{voice}: is no voice encoder; give whisper-tiny, builtin, mfcc, mfcc-13 or an ONNX file of up to 500 MB"
-        )
-    return Encoder(path.read_bytes(), str(path)).graph
+    return Encoder(Path(voice).read_bytes(), str(voice)).graph

@@ -88,7 +88,7 @@ class Camera(Source):
         else:
             found = [camera for camera in cameras if device.casefold() in camera.name.casefold()]
         if not found:
-            raise DeviceError("is not there; plug it in, give a name that avedge doctor lists, or give none")
+            raise DeviceError("is not there; plug it in, name one that avedge doctor lists, or give --camera none")
         self._known_name = found[0].name
         return found[0].path
 

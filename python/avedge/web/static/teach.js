@@ -16,15 +16,19 @@ let wanted = {}; // what was just added, to be selected once it is listed
 
 $("#add-command").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const added = await act("name", { kind: "command", name: $("#command-name").value });
+  const name = $("#command-name").value;
+  if (name.trim().toLowerCase() === "things to ignore") return toast("Record those in the last row, once there is a command.");
+  const known = library?.commands.map((command) => command.name) ?? [];
+  const added = await act("name", { kind: "command", name });
   if (!added) return;
+  if (known.includes(added.name)) toast(`There is already a command ${quoted(added.name)}.`);
   $("#command-name").value = "";
   wanted.command = added.name;
   showTeach(library);
 });
 
 $("#new-person").addEventListener("click", async () => {
-  const input = element("input", { id: "person-name", dir: "auto", maxlength: 100, required: "", "aria-label": "Name" });
+  const input = element("input", { id: "person-name", dir: "auto", required: "", "aria-label": "Name" });
   const hint = element("p", { class: "hint" }, "With takes from three people, it also understands people it has not met.");
   if ((await ask("Add a person", [input, hint], { Add: "primary", Cancel: "" })) !== "Add") return;
   wanted.person = (await act("name", { kind: "person", name: input.value }))?.name;
@@ -57,7 +61,9 @@ async function edit(command) {
   const pressed = await ask(quoted(command.name), body, { Save: "primary", Cancel: "", "Delete command": "danger" });
   if (pressed === "Save") act("rule", { command: command.name, rule: select.value || null });
   if (pressed === "Delete command") {
-    remove(command.takes, `${quoted(command.name)} and its ${counted(command.takes.length, "take")}`, command.name);
+    const takes = command.takes.length ? ` and its ${counted(command.takes.length, "take")}` : "";
+    const heeded = command.learned ? ". The robot acts on it until the next training" : "";
+    remove(command.takes, `${quoted(command.name)}${takes}${heeded}`, command.name);
   }
 }
 
