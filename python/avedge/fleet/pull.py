@@ -56,7 +56,7 @@ class Puller:
                 remedy = "record there, or give --from" if folders == USUAL_FOLDERS else "check the path"
                 raise BoardError(_GARBLED if found is None else f"it has no {where}; {remedy}")
         except (AvedgeError, OSError) as error:
-            pulled.problems.append(str(error))
+            pulled.problems.append(printable(str(error)))  # it may quote the board's stderr
         return pulled
 
     def receive(self, answer: IO[bytes], robot: str, pulled: Pulled) -> int | None:
