@@ -82,12 +82,12 @@ def test_the_test_that_stands_for_an_example_exists(test):
 def files(tmp_path_factory, demo_model_file):
     """What the examples name."""
     folder = tmp_path_factory.mktemp("examples")
-    shutil.copytree(DEMO / "clips", folder / "clips", ignore=shutil.ignore_patterns("3.mp4"))
+    shutil.copytree(DEMO / "clips", folder / "clips", ignore=shutil.ignore_patterns("3.mp4", "synthetic-3", "turn *"))
     shutil.copy(demo_model_file, folder / "robot.avedge")
     shutil.copy(DEMO / "clips" / "stop" / "synthetic-1" / "3.mp4", folder / "take.mp4")
     for name in ("kitchen.mp4", "v.mp4", "a.opus"):
         shutil.copy(DEMO / "recording.mp4", folder / name)
-    (folder / "kitchen.csv").write_text((DEMO / "recording.csv").read_text())
+    (folder / "kitchen.csv").write_text(re.sub(r"turn \w+", "_other", (DEMO / "recording.csv").read_text()))
     (folder / "avedge.toml").write_text((REPO / "deploy" / "avedge.toml").read_text("utf-8"), "utf-8")
     write_wav(folder / "take.wav", take("stop").sound)
     rows = [(write_clip(folder / f"{n}.mkv", say(text, n)[0]), text, n % 2) for n, text in enumerate(TAUGHT)]
