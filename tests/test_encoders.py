@@ -20,6 +20,9 @@ from avedge.learn.encoders.graph import Graph
 from avedge.learn.encoders.mfcc import mfcc_graph
 from avedge.media.clips import Clip
 from avedge.media.decode import clip_sound
+from make_demo_clips import NEWCOMER, SCRIPT
+from synthetic.voice import speak
+from voice_recipe.corpus import pieces_in
 
 
 @pytest.fixture(scope="module")
@@ -88,19 +91,56 @@ def test_summarised_silence_stands_in_for_whispers_long_window(phrase):
     assert np.linalg.norm(summarised - full) < 0.7 * np.linalg.norm(short - full)
 
 
-def test_with_no_network_the_remedy_is_named(demo_clips, tmp_path):
+def train_offline(clips, tmp_path, *options):
     offline = {
         "HF_HOME": str(tmp_path),
         "HF_HUB_CACHE": str(tmp_path),
         "HF_HUB_OFFLINE": "1",
         "AVEDGE_CACHE": str(tmp_path),
     }
-    command = [sys.executable, "-m", "avedge", "train", demo_clips, "-o", tmp_path / "m.avedge"]
-    done = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
+    command = [sys.executable, "-m", "avedge", "train", clips, "-o", tmp_path / "m.avedge", *options]
+    return subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
+
+
+def test_with_no_network_the_remedy_is_named(demo_clips, tmp_path):
+    done = train_offline(demo_clips, tmp_path)
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1
-    assert "openai/whisper-tiny" in line and "--voice mfcc" in line
+    assert "openai/whisper-tiny" in line and "--voice builtin" in line
     assert not (tmp_path / "m.avedge").exists()
+
+
+def test_the_builtin_encoder_is_small_and_needs_no_network(demo_clips, tmp_path):
+    assert train_offline(demo_clips, tmp_path, "--voice", "builtin").returncode == 0
+    encoder = avedge.load(tmp_path / "m.avedge").encoder
+    assert encoder.name == "builtin" and len(encoder.graph) <= 1_500_000
+
+
+@pytest.mark.parametrize("count", [1, 319, 320, 641, 24_000])
+def test_the_builtin_encoder_gives_a_frame_for_each_step(phrase, count):
+    frames, chances = open_graph(voice_graph("builtin")).run(None, {"samples": phrase[:count]})
+    assert len(frames) == len(chances) and 0 <= len(frames) - count / 320 < 2
+    assert np.isfinite(frames).all()
+
+
+@pytest.mark.rig("espeak-ng")
+@pytest.mark.parametrize("name", ["builtin", pytest.param("whisper-tiny", marks=pytest.mark.network)])
+def test_all_of_a_long_phrase_is_marked_as_speech_and_none_of_the_noise_around_it(name):
+    said = speak("please drive to the kitchen and bring me a glass of very cold water", NEWCOMER.voice)
+    said = said[: len(said) // 320 * 320] * 0.05 / said.std()
+    sound = np.pad(said, 10 * 320) + np.random.default_rng(0).normal(0, 0.004, len(said) + 20 * 320)
+    _, chances = open_graph(voice_graph(name)).run(None, {"samples": sound.astype(np.float32)})
+    loud = 10 + np.flatnonzero(said.reshape(-1, 320).std(axis=1) > 0.02)
+    assert len(said) > 3 * 16_000
+    assert np.mean(chances[loud] > 0.4) > 0.97
+    assert chances[:6].max() < 0.4
+
+
+def test_the_recipe_cuts_a_recording_at_its_pauses(demo_clips, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("no sound")
+    pieces = pieces_in([notes, demo_clips.parent / "recording.mp4"])
+    assert len(pieces) == len(SCRIPT)
+    assert all(piece.speech.mean() > 0.7 and len(piece.sound) == 320 * len(piece.speech) for piece in pieces)
 
 
 def test_a_users_own_encoder_is_stored_and_used(demo_clips, tmp_path):

@@ -1,4 +1,4 @@
-"""What the default voice encoder may and may not act on, with synthetic voices."""
+"""What the learned voice encoders may and may not act on, with synthetic voices."""
 
 from dataclasses import replace
 
@@ -10,16 +10,16 @@ from acting import RATE, commands_in, perform, recognise, teach
 from make_demo_clips import NEWCOMER
 from synthetic.voice import speak
 
-pytestmark = [pytest.mark.network, pytest.mark.rig("espeak-ng")]
+pytestmark = pytest.mark.rig("espeak-ng")
 
 LONG = "please drive to the kitchen and bring me a glass of cold water"
 PHRASES = ["go", "go home", "stop", "open the front door", LONG]
 
 
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
+@pytest.fixture(scope="module", params=["builtin", pytest.param("whisper-tiny", marks=pytest.mark.network)])
+def model(request, tmp_path_factory):
     clips = teach(tmp_path_factory.mktemp("phrases"), {phrase: (phrase, None, 0) for phrase in PHRASES}, takes=3)
-    return avedge.train(clips, priority=["stop"])
+    return avedge.train(clips, voice=request.param, priority=["stop"])
 
 
 @pytest.mark.parametrize("phrase", PHRASES)

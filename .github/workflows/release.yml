@@ -40,7 +40,7 @@ jobs:
         run: |
           wheels=(dist/*.whl)
           python -m pip install "${wheels[0]}[train]"
-          avedge train python/avedge/demo_clips/clips --voice mfcc -o demo.avedge
+          avedge train python/avedge/demo_clips/clips --voice builtin -o demo.avedge
           avedge classify demo.avedge python/avedge/demo_clips/clips/stop
           avedge export demo.avedge -o demo.onnx
           avedge deploy --help

@@ -25,7 +25,8 @@ from voice_recipe import hearings, teacher
 from voice_recipe.corpus import recordings, whole_sound
 from voice_recipe.detector import train_detector
 from voice_recipe.encoder import make_encoder
-from voice_recipe.head import targets, train_head
+from voice_recipe.head import phrase_marker, targets, train_head
+from voice_recipe.listener import clean_frames, listener, silence_summary
 from voice_recipe.scenes import Sources
 from voice_recipe.words import spoken_words
 
@@ -43,12 +44,12 @@ def make_head(sources: Sources, rng: Generator) -> whisper.Weights:
     primers = [voices[0] for voices in sources.words[1:12:3]]
 
     large = whisper.download(*teacher.REPOSITORY)
-    last_layer = hearings.listener(large, hearings.silence_summary(large, primers[:1]), 1)
-    wanted = targets([hearings.clean_frames(voices[0], last_layer) for voices in pieces])
+    last_layer = listener(large, silence_summary(large, primers[:1]), 1)
+    wanted = targets([clean_frames(voices[0], last_layer) for voices in pieces])
 
     tiny = whisper.download()
-    silence = hearings.silence_summary(tiny, primers)
-    listen = hearings.listener(tiny, silence, whisper.HEAD_LAYERS)
+    silence = silence_summary(tiny, primers)
+    listen = listener(tiny, silence, whisper.HEAD_LAYERS)
     mean, deviation = hearings.frame_statistics(sources, listen, rng)
 
     def standardised(samples: Floats) -> Floats:
@@ -56,8 +57,10 @@ def make_head(sources: Sources, rng: Generator) -> whisper.Weights:
 
     groups = [hearings.group(voices, 3 * len(voices), sources, standardised, rng) for voices in pieces]
     head = train_head(groups, wanted, 600, rng)
-    head.scale_to_unit([hearings.clean_frames(voices[0], standardised) for voices in pieces])
-    return silence | head.weights(mean, deviation)
+    phrases = ([sources.phrase(sources.phrase_steps(5, rng))] for _ in range(700))
+    long = [each for phrase in phrases for each in hearings.group(phrase, 2, sources, standardised, rng)]
+    head.scale_to_unit([clean_frames(voices[0], standardised) for voices in pieces])
+    return silence | head.weights(mean, deviation) | phrase_marker(head, long)
 
 
 def main() -> None:
@@ -69,7 +72,7 @@ def main() -> None:
     parser.add_argument("--words", type=int, default=1_500, help="invented ones, for synthetic voices to say")
     encoder = parser.add_argument_group("the encoder")
     encoder.add_argument("--work", type=Path, default=Path("build/voice"), help="keeps each stage's result")
-    encoder.add_argument("--steps", type=int, default=40_000, help="of 82 s of sound each")
+    encoder.add_argument("--steps", type=int, default=54_000, help="of 82 s of sound each")
     encoder.add_argument("--noises", type=int, default=8_000, help="of 3 s each, recorded and synthetic")
     options = parser.parse_args()
     for folder in (options.speech, options.noise):

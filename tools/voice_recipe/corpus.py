@@ -12,14 +12,18 @@ from scipy import ndimage
 
 from avedge.arrays import Floats
 from avedge.errors import AvedgeError
+from avedge.features.runtime import open_graph
 from avedge.features.voice.detector import STEP_SAMPLES
+from avedge.features.voice.encoder import SPEECH_LEVEL
+from avedge.learn.encoders import voice_graph
 from avedge.media.decode import Sound, replay
 from avedge.media.sound import SAMPLE_RATE, Resampler
-from voice_recipe.scenes import speech_steps, step_powers
+from voice_recipe.scenes import closed, speech_steps, step_powers
 
 _SECTION_STEPS = 250  # the longest piece
 _PAUSE_STEPS = 14
 _SHORTEST_STEPS = 9
+_MARGIN_STEPS = 8
 _FADE = np.linspace(0, 1, 80, dtype=np.float32)
 
 
@@ -100,3 +104,16 @@ def _between_pauses(section: Floats) -> Iterator[Piece]:
         if len(run) >= _SHORTEST_STEPS and powers[run].max() > 0.05 * powers.max():
             start, end = max(0, run[0] - 1), run[-1] + 2
             yield Piece.of(section[start * STEP_SAMPLES :] - section.mean(), speech[start:end])
+
+
+def trimmed(pieces: Sequence[Piece]) -> list[Piece]:
+    """Quiet steps stay marked only if whisper-tiny takes them for speech: loudness alone admits breath and echo."""
+    session, rng, marked = open_graph(voice_graph("whisper-tiny")), np.random.default_rng(0), []
+    for piece in pieces:
+        sound = np.pad(piece.sound, (_MARGIN_STEPS * STEP_SAMPLES, _MARGIN_STEPS // 2 * STEP_SAMPLES))
+        # A hiss hides where the recording's own noise begins and ends.
+        sound += 0.02 * rng.standard_normal(len(sound), np.float32)
+        _, chances = session.run(None, {"samples": sound * np.float32(SPEECH_LEVEL)})
+        sure = (chances[_MARGIN_STEPS:][: len(piece.speech)] > 0.6) | (piece.powers > 0.03 * piece.powers.max())
+        marked.append(Piece(piece.levels, piece.speech & closed(sure)))
+    return marked

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import joblib
 import numpy as np
 from tqdm import tqdm
 
 from avedge.arrays import Floats
-from avedge.learn.cache import remembered
-from voice_recipe.corpus import Piece, noise_in, pieces_in, recordings
-from voice_recipe.distil import clear_length, distil
+from voice_recipe.corpus import Piece, noise_in, pieces_in, recordings, trimmed
+from voice_recipe.distil import distil, evened_out
 from voice_recipe.lessons import NOISE_SAMPLES, Conditions, Lessons
 from voice_recipe.scenes import Sources, speech_steps
 from voice_recipe.teacher import fit_projection, teacher
@@ -22,7 +22,8 @@ LEAST_PIECES = 200
 _SHARD = 500
 _SAMPLE_PIECES = 1_200  # enough for the projection, and for babble
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def make_encoder(speech: Path, noise: Path, work: Path, *, steps: int, words: int, noises: int) -> bytes:
@@ -30,7 +31,8 @@ def make_encoder(speech: Path, noise: Path, work: Path, *, steps: int, words: in
     data = zlib.crc32(repr([(path, path.stat().st_size) for path in paths + recordings(noise)] + [words]).encode())
 
     def kept(stage: str, compute: Callable[[], Result]) -> Result:
-        return remembered(work, (stage, data), compute)
+        result: Result = joblib.Memory(work, verbose=0).cache(_computed, ignore=["compute"])((stage, data), compute)
+        return result
 
     def in_shards(stage: str, items: Sequence[Item], compute: Callable[[Sequence[Item]], list[Result]]) -> list[Result]:
         starts = tqdm(range(0, len(items), _SHARD), stage)
@@ -44,12 +46,16 @@ def make_encoder(speech: Path, noise: Path, work: Path, *, steps: int, words: in
     background = kept(f"{noises} noises", lambda: _noises(noise, sample, noises))
     listen = teacher(min(sample, key=lambda piece: abs(len(piece.speech) - 28)))
     projection = kept("projection", lambda: fit_projection(sample, listen, np.random.default_rng(0)))
-    pieces += kept("words", lambda: _synthetic(words))
+    pieces = in_shards("marking", pieces, trimmed) + kept("words", lambda: _synthetic(words))
     wanted = in_shards("teacher", pieces, lambda shard: [projection(listen(piece.sound)) for piece in shard])
 
     lessons = Lessons(pieces, wanted, Conditions.of(background, np.random.default_rng(0)))
     student = distil(lessons, steps, work / f"student-{data}-{steps}.pt")
-    return student.graph(clear_length(student, lessons))
+    return student.graph(evened_out(student, lessons))
+
+
+def _computed(key: object, compute: Callable[[], Result]) -> Result:
+    return compute()
 
 
 def _synthetic(count: int) -> list[Piece]:

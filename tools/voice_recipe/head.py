@@ -5,6 +5,7 @@ import scipy.linalg
 import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
 from torch import nn
 from torch.nn import functional
 
@@ -138,3 +139,13 @@ def train_head(groups: list[list[Hearing]], wanted: list[Floats], steps: int, rn
         if step % 200 == 0:
             print(f"head: step {step} of {steps}, losses {np.mean(losses[-200:], axis=0).round(3)}", flush=True)
     return head
+
+
+def phrase_marker(head: Head, phrases: list[Hearing]) -> Weights:
+    """A second marking layer. The head's own has heard only words, and gives up after about a second and a half."""
+    inputs = []
+    with torch.no_grad(), head.speech.register_forward_pre_hook(lambda _, given: inputs.append(given[0].numpy())):
+        for each in phrases:
+            head(torch.from_numpy(each.frames).float() / LEVELS_PER_DEVIATION)
+    marker = LogisticRegression(max_iter=300).fit(np.concatenate(inputs), np.concatenate([p.speech for p in phrases]))
+    return {"phrase.weight": marker.coef_, "phrase.bias": marker.intercept_}

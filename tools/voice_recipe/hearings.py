@@ -1,27 +1,19 @@
 """What the head learns from: pieces of speech, each heard by whisper several times over, in different conditions."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from sklearn.cluster import KMeans
 
 from avedge.arrays import Floats
-from avedge.features.runtime import open_graph
 from avedge.features.voice.detector import STEP_SAMPLES
 from avedge.features.voice.encoder import SPEECH_LEVEL
-from avedge.learn.encoders import whisper
-from avedge.learn.encoders.graph import Graph
-from avedge.media.sound import SAMPLE_RATE
 from voice_recipe import degrade
+from voice_recipe.listener import Listener
 from voice_recipe.scenes import Sources, excerpt, speech_steps
 
 LEVELS_PER_DEVIATION = 28  # frames are held in 8 bits
-_SUMMARY_SIZE = 40
-
-Listener = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -30,40 +22,6 @@ class Hearing:
     speech: NDArray[np.bool_]  # for each frame
     places: Floats  # for each frame of speech, how far into the piece it lies, from 0 to 1
     voice: int  # which of the group's pieces was heard
-
-
-def silence_summary(weights: whisper.Weights, words: list[Floats]) -> whisper.Weights:
-    """The keys and values of the silence that fills whisper's 30 s after a word, averaged over words and clustered."""
-    op = Graph()
-    _, memories = whisper.transformer(op, "samples", weights, None)
-    session = open_graph(op.finish({"samples": ["n"]}, {"all": (op("Concat", *memories, axis=0), ["h", "t", "d"])}))
-    windows = [np.pad(w * SPEECH_LEVEL / w.std(), (4_800, 30 * SAMPLE_RATE - 4_800 - len(w))) for w in words]
-    mean = np.mean([session.run(None, {"samples": window})[0][:, 90:] for window in windows], axis=0)
-    summary: whisper.Weights = {}
-    for layer, (keys, values) in enumerate(mean.reshape(len(memories) // 2, 2, -1, *mean.shape[1:])):
-        labels = np.array([KMeans(_SUMMARY_SIZE, n_init=1, max_iter=10, random_state=0).fit(k).labels_ for k in keys])
-        members = labels[:, None] == np.arange(_SUMMARY_SIZE)[:, None]
-        counts = members.sum(axis=2, keepdims=True)
-        parts = {
-            "keys": members @ keys / counts,
-            "values": members @ values / counts,
-            "log_counts": np.log(counts[..., 0]),
-        }
-        summary |= {
-            f"layers.{layer}.{name}": part.astype(np.float16).astype(np.float32) for name, part in parts.items()
-        }
-    return summary
-
-
-def listener(
-    weights: whisper.Weights, silence: whisper.Weights, last_layers: int, silence_samples: int = whisper.SILENCE_SAMPLES
-) -> Listener:
-    op = Graph()
-    layers, _ = whisper.transformer(op, op("Pad", "samples", [0, silence_samples]), weights, silence)
-    session = open_graph(
-        op.finish({"samples": ["n"]}, {"all": (op("Concat", *layers[-last_layers:], axis=1), ["t", "d"])})
-    )
-    return lambda samples: session.run(None, {"samples": samples.astype(np.float32)})[0][: len(samples) // STEP_SAMPLES]
 
 
 def frame_statistics(sources: Sources, listen: Listener, rng: Generator) -> tuple[Floats, Floats]:
@@ -102,7 +60,3 @@ def group(pieces: list[Floats], count: int, sources: Sources, listen: Listener, 
     """`count` hearings of one word or phrase, in turn by each of its voices. The first for each is fairly clean."""
     snrs_db = [rng.uniform(15, 55) if index < len(pieces) else rng.uniform(-4, 17) for index in range(count)]
     return [hear(pieces, index % len(pieces), snr_db, sources, listen, rng) for index, snr_db in enumerate(snrs_db)]
-
-
-def clean_frames(piece: Floats, listen: Listener) -> NDArray[np.float16]:
-    return listen(np.pad(piece * SPEECH_LEVEL / piece.std(), (5 * STEP_SAMPLES, 0)))[5:].astype(np.float16)

@@ -93,18 +93,11 @@ class Lessons:
 
     def window(self, snr_db: float, hardness: float, rng: Generator) -> tuple[Floats, NDArray[np.bool_], Frames]:
         """For each step: the network's input, whether it is speech, and the teacher's frame."""
-        index = int(np.searchsorted(self._shares, rng.uniform(0, self._shares[-1])))
-        piece = self._pieces[index]
-        steps = _part(piece, rng)
-        dry = piece.part(steps)
-        margins = (6, 19) if rng.random() < 0.88 else (19, 36)
-        lead, tail = map(int, rng.integers(*(margins if rng.random() < hardness else (4, 8)), size=2))
+        dry, speech, wanted = self._choose(rng)
+        if rng.random() < 0.08 * hardness:  # the detector also passes on barks and clatter
+            dry, speech = self._noise(len(dry), rng) * signal.windows.tukey(len(dry), rng.random()), speech & False
+        sound, lead = self._heard(dry.astype(np.float32), snr_db, hardness, rng)
         count = len(dry) // STEP_SAMPLES
-        sound = self._heard(np.pad(dry, (lead * STEP_SAMPLES, tail * STEP_SAMPLES)), snr_db, hardness, rng)
-        if rng.random() < 0.15:  # a clip that is cut closely is filled up with zeros
-            sound[: (lead - rng.integers(5)) * STEP_SAMPLES] = 0
-        if rng.random() < 0.15:
-            sound[(lead + count + rng.integers(5)) * STEP_SAMPLES :] = 0
 
         # Reading the spectra at another hop changes the pace and not the voice.
         pace = np.exp(rng.uniform(-0.25, 0.25))
@@ -117,14 +110,25 @@ class Lessons:
 
         places = (starts[::2] + (WINDOW_SAMPLES + HOP_SAMPLES) // 2) // STEP_SAMPLES - lead
         inside = (places >= 0) & (places < count)
-        places = steps.start + np.clip(places, 0, count - 1)
+        places = np.clip(places, 0, count - 1)
         # The volume is set from where the detector says that the speech is, which may be too wide.
         loudness = bands[np.repeat(inside, 2)].mean() * BANDS * np.exp(rng.normal(-0.15, 0.4))
         bands *= np.float32(SPEECH_LEVEL**2 * (WINDOW @ WINDOW) * WINDOW_SAMPLES / 2 / (loudness + 1e-9))
-        return levels(bands), inside & piece.speech[places], self._wanted[index][places]
+        return levels(bands), inside & speech[places], wanted[places]
 
-    def _heard(self, sound: Floats, snr_db: float, hardness: float, rng: Generator) -> Floats:
-        rooms, noises = self._conditions.rooms, self._conditions.noises
+    def _choose(self, rng: Generator) -> tuple[Floats, NDArray[np.bool_], Frames]:
+        """A word or a few, and for each step whether it is speech and the teacher's frame."""
+        index = int(np.searchsorted(self._shares, rng.uniform(0, self._shares[-1])))
+        piece = self._pieces[index]
+        steps = _part(piece, rng)
+        return piece.part(steps), piece.speech[steps], self._wanted[index][steps]
+
+    def _heard(self, dry: Floats, snr_db: float, hardness: float, rng: Generator) -> tuple[Floats, int]:
+        """Somewhere in a window of noise, and the step at which it starts there."""
+        margins = (6, 19) if rng.random() < 0.88 else (19, 36)
+        lead, tail = map(int, rng.integers(*(margins if rng.random() < hardness else (4, 8)), size=2))
+        sound = np.pad(dry, (lead * STEP_SAMPLES, tail * STEP_SAMPLES))
+        rooms = self._conditions.rooms
         if rng.random() < 0.1:  # somebody else, far off
             other = self._pieces[rng.integers(len(self._pieces))]
             start = rng.integers(len(sound))
@@ -133,20 +137,26 @@ class Lessons:
         if rng.random() < 0.15 + 0.3 * hardness:
             sound = signal.fftconvolve(sound, rooms[rng.integers(len(rooms))])[: len(sound)]
         for level_db in (-snr_db, -snr_db - rng.uniform(0, 25))[: rng.integers(1, 3)]:
-            noise = noises[rng.integers(len(noises))]
-            start = rng.integers(max(1, NOISE_SAMPLES - len(sound)))
-            noise = noise[start : start + len(sound)] if len(sound) < NOISE_SAMPLES else np.resize(noise, len(sound))
-            sound += noise * np.float32(10 ** (level_db / 20))
+            sound += self._noise(len(sound), rng) * np.float32(10 ** (level_db / 20))
         if rng.random() < 0.06:
             limit = np.abs(sound).max() * np.float32(rng.uniform(0.2, 0.7))
             sound = np.clip(sound, -limit, limit)
-        return sound
+        if rng.random() < 0.25:  # a clip that is cut closely is filled up with zeros
+            sound[: rng.integers(lead + 1) * STEP_SAMPLES] = 0
+        if rng.random() < 0.25:
+            sound[len(sound) - rng.integers(tail + 1) * STEP_SAMPLES :] = 0
+        return sound, lead
+
+    def _noise(self, count: int, rng: Generator) -> Floats:
+        noise = self._conditions.noises[rng.integers(len(self._conditions.noises))]
+        start = rng.integers(max(1, NOISE_SAMPLES - count))
+        return noise[start : start + count] if count < NOISE_SAMPLES else np.resize(noise, count)
 
 
 def _part(piece: Piece, rng: Generator) -> slice:
     """All of a short piece, and of a long one a word or a few, between two quiet moments."""
     count = len(piece.speech)
-    length = int(rng.integers(15, _WHOLE_STEPS) if rng.random() < 0.9 else rng.integers(_WHOLE_STEPS, 110))
+    length = int(rng.integers(15, _WHOLE_STEPS) if rng.random() < 0.85 else rng.integers(_WHOLE_STEPS, 250))
     if count <= length + 20 or (count <= _WHOLE_STEPS and rng.random() < 0.85):
         return slice(0, count)
     rough = int(np.clip(rng.integers(-15, count - length + 15), 0, count - length))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import soxr
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from avedge.arrays import Floats
@@ -17,11 +18,15 @@ def step_powers(sound: Floats) -> Floats:
     return np.asarray(np.square(sound[: len(sound) // STEP_SAMPLES * STEP_SAMPLES]).reshape(-1, STEP_SAMPLES).mean(1))
 
 
+def closed(steps: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """With short gaps filled, such as the closure of a "t"."""
+    return np.asarray(ndimage.binary_closing(np.pad(steps, 8), np.ones(7))[8:-8])
+
+
 def speech_steps(dry: Floats, quietest: float = 1e-3) -> Floats:
-    """1 where a step has this share of the loudest one's power, or is in a short gap such as the closure of a "t"."""
+    """1 where a step has this share of the loudest one's power."""
     powers = step_powers(dry)
-    loud = np.pad(powers > quietest * powers.max(), 8)
-    return np.asarray(ndimage.binary_closing(loud, np.ones(7))[8:-8], np.float32)
+    return closed(powers > quietest * powers.max()).astype(np.float32)
 
 
 def excerpt(sound: Floats, count: int, rng: Generator) -> Floats:

@@ -1,7 +1,5 @@
 """The built-in encoder's network, for PyTorch and as the ONNX graph that ships."""
 
-from functools import cache
-
 import numpy as np
 import torch
 from torch import nn
@@ -78,53 +76,56 @@ class Student(nn.Module):
             rows = self.last(_normalised(fine)).float()
         return rows[:, :-1] / DIMENSIONS**0.5, rows[:, -1]
 
-    def graph(self, clear_length: float) -> bytes:
-        """`clear_length` is the usual length of a frame of clear speech, which the graph makes 1."""
+    def graph(self, projection: Floats) -> bytes:
+        """Its frames are the network's times `projection`."""
         op = Graph()
 
-        def dense(rows: str, layer: nn.Linear, kept: slice = slice(None), scale: float = 1) -> str:
-            matrix, bias = (scale * each.detach().numpy()[kept] for each in (layer.weight, layer.bias))
-            return op.dense(rows, matrix, bias, quantised=len(bias) > 1)
+        def dense(rows: str, layer: nn.Linear) -> str:
+            return op.dense(rows, layer.weight.detach().numpy(), layer.bias.detach().numpy())
 
         def normalised(rows: str, width: int) -> str:
             return op("LayerNormalization", rows, np.ones(width))
 
-        spectra = _levels(op)
-        steps = op("Squeeze", op("Shape", spectra, end=1))
-        counts = {FINE: steps, COARSE: op("Div", steps, 2)}
-
-        def neighbours(width: int, reaches: list[int]) -> str:
-            own = op("Unsqueeze", op("Range", 0, counts[width], 1), [1])
-            near = op("Add", own, reaches)
-            return op("Where", op("Equal", near, op("Mod", near, counts[width])), near, own)
-
-        @cache
-        def quarters(width: int, reach: int) -> str:
-            return op("Add", op("Mul", neighbours(width, [-reach, 0, 0, reach]), 4), np.arange(4))
-
-        def through(rows: str, blocks: nn.ModuleList, width: int) -> str:
+        def through(rows: str, blocks: nn.ModuleList, width: int, quarters: dict[int, str]) -> str:
             for block in blocks:
-                assert isinstance(block, Block)
                 parts = op("Reshape", normalised(rows, width), [-1, width // 4])
-                mixed = op("Flatten", op("Gather", parts, quarters(width, block.reach)))
+                mixed = op("Flatten", op("Gather", parts, quarters[block.reach]))
                 gates, values = op.several(2, "Split", dense(mixed, block.inner), axis=1)
                 rows = op("Add", rows, dense(op("Mul", op("Relu", gates), values), block.outer))
             return rows
 
-        fine = dense(op("Flatten", op("Gather", spectra, neighbours(FINE, [-1, 0, 1]))), self.first)
-        fine = through(fine, self.early, FINE)
+        spectra = _levels(op)
+        steps = op("Squeeze", op("Shape", spectra, end=1))
+        fine = dense(op("Flatten", op("Gather", spectra, _near(op, steps, [-1, 0, 1]))), self.first)
+        fine = through(fine, self.early, FINE, _quarters(op, steps, FINE_REACHES))
         coarse = dense(op("Reshape", normalised(fine, FINE), [-1, 2 * FINE]), self.down)
-        coarse = through(coarse, self.middle, COARSE)
+        coarse = through(coarse, self.middle, COARSE, _quarters(op, op("Div", steps, 2), COARSE_REACHES))
         fine = op("Add", fine, op("Reshape", dense(coarse, self.up), [-1, FINE]))
         fine = normalised(fine, FINE)
-        frames = dense(fine, self.last, slice(-1), 1 / DIMENSIONS**0.5 / clear_length)
-        speech = op("Sigmoid", op("Reshape", dense(fine, self.last, slice(-1, None)), [-1]))
+        matrix, bias = self.last.weight.detach().numpy(), self.last.bias.detach().numpy()
+        frames = op.dense(fine, *(projection.T @ each[:-1] / DIMENSIONS**0.5 for each in (matrix, bias)))
+        speech = op("Sigmoid", op("Add", op("MatMul", fine, matrix[-1]), bias[-1]))
         return op.finish(
             {"samples": ["sample"]},
             {"frames": (frames, ["frame", DIMENSIONS]), "speech": (speech, ["frame"])},
             {"name": "builtin", "comparable": "cosine"}
-            | {"hop_samples": str(STEP_SAMPLES), "context_samples": "3200", "lookahead_samples": "3200"},
+            | {"hop_samples": str(STEP_SAMPLES), "context_samples": "2560", "lookahead_samples": "2560"},
         )
+
+
+def _near(op: Graph, count: str, offsets: list[int]) -> str:
+    """[count, offsets]: the rows that `_neighbours` takes."""
+    own = op("Unsqueeze", op("Range", 0, count, 1), [1])
+    near = op("Add", own, offsets)
+    return op("Where", op("Equal", near, op("Mod", near, count)), near, own)
+
+
+def _quarters(op: Graph, count: str, reaches: tuple[int, ...]) -> dict[int, str]:
+    """For each reach, the four quarters of rows that make a block's input. Few nodes matter more than few sums."""
+    kinds = sorted(set(reaches))
+    rows = _near(op, count, [reach * side for reach in kinds for side in (-1, 0, 0, 1)])
+    places = op("Add", op("Mul", rows, 4), np.tile(np.arange(4), len(kinds)))
+    return dict(zip(kinds, op.several(len(kinds), "Split", places, axis=1), strict=True))
 
 
 def _levels(op: Graph) -> str:

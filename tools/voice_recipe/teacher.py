@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from avedge.arrays import Floats
 from avedge.learn.encoders import whisper
-from voice_recipe import degrade, hearings
+from voice_recipe import degrade
 from voice_recipe.corpus import Piece
+from voice_recipe.listener import Listener, clean_frames, listener, silence_summary
 
 REPOSITORY = ("openai/whisper-small", "973afd24965f72e36ca33b3055d56a652f456b4d")
 LAYERS = 9  # of 12: later ones tell words apart no better
@@ -28,12 +29,12 @@ def teacher(primer: Piece) -> Callable[[Floats], Frames]:
     """Gives a frame for each step of a sound. Whisper is loaded when it is first needed."""
 
     @cache
-    def listener() -> hearings.Listener:
+    def loaded() -> Listener:
         weights = whisper.download(*REPOSITORY)
         weights = {k: v for k, v in weights.items() if not k.startswith("layers.") or int(k.split(".")[1]) < LAYERS}
-        return hearings.listener(weights, hearings.silence_summary(weights, [primer.sound]), 1, silence_samples=1_600)
+        return listener(weights, silence_summary(weights, [primer.sound]), 1, silence_samples=1_600)
 
-    return lambda sound: hearings.clean_frames(sound, listener())
+    return lambda sound: clean_frames(sound, loaded())
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def run(options: Namespace) -> None:
     from avedge.learn.train import train
     from avedge.stream.recognizer import recognise_recording
 
-    model = train(_FOLDER / "clips", voice="mfcc", progress=True)
+    model = train(_FOLDER / "clips", voice="builtin", progress=True)
     if options.output:
         model.save(options.output)
     print(

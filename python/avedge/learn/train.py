@@ -8,7 +8,6 @@ from avedge.learn.fitting import fit
 from avedge.learn.progress import Progress
 from avedge.learn.setup import Options, Setup
 from avedge.learn.takes import are_transcripts
-from avedge.learn.takes import read_takes as read_takes
 from avedge.learn.words.settings import WordSettings
 from avedge.media.clips import find_clips
 from avedge.model.commands import DEFAULT_METHOD

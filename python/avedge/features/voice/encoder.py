@@ -1,9 +1,12 @@
 """The one contract for voice descriptors: an ONNX graph from 16 kHz samples to frames."""
 
+import math
 import zlib
+from functools import cache
 from importlib.resources import files
 
 import numpy as np
+from numpy.typing import NDArray
 
 from avedge.arrays import Floats
 from avedge.errors import SettingError
@@ -51,22 +54,21 @@ class Encoder:
         window, span = self._window(utterance)
         frames, *chances = (np.asarray(output, np.float32) for output in self._session.run(None, {self._input: window}))
         count = min(len(frames), len(window) // self.hop_samples)
-        powers = np.square(window[: count * self.hop_samples]).reshape(count, -1).mean(axis=1)
+        hops = window[: count * self.hop_samples].reshape(count, -1)
         if chances:
             speech = chances[0][:count] >= min(_SPEECH_CHANCE, chances[0][:count].max() / 4)
         else:
-            inside = np.arange(count)[span.start // self.hop_samples : span.stop // self.hop_samples + 1]
-            loud = inside[powers[inside] >= _QUIETEST_SPEECH * powers[inside].max()]
-            speech = np.isin(np.arange(count), np.arange(loud[0], loud[-1] + 1))
-        if not (speech.any() and np.isfinite(frames).all()):
+            speech = _loud(_powers(hops), span.start // self.hop_samples, span.stop // self.hop_samples)
+        track = frames[:count][speech]
+        lengths = np.sqrt(np.vecdot(track, track))
+        if not (len(track) and math.isfinite(length := float(lengths.sum()) / len(track))):
             raise SettingError(f"the voice encoder {self.name!r} gave NaN or too few frames; check its graph and hop")
-        frames = frames[:count][speech]
-        group = max(1, min(len(frames), STEP_SAMPLES // self.hop_samples))
-        track = frames[: len(frames) // group * group].reshape(-1, group, frames.shape[1]).mean(axis=1)
+        if (group := min(len(track), STEP_SAMPLES // self.hop_samples)) > 1:
+            track = track[: len(track) // group * group].reshape(-1, group, track.shape[1]).mean(axis=1)
         if self.comparable:
-            condition = float(np.interp(np.linalg.norm(frames, axis=1).mean(), [0.45, 1], [0.05, 1]))
+            condition = float(np.interp(length, [0.45, 1], [0.05, 1]))
         else:
-            condition = _condition(powers[speech], powers[~speech & (powers > 0)])
+            condition = _condition(_powers(hops[speech]), _powers(hops[~speech & hops.any(axis=1)]))
         return Observation({"frames": by_thirds(track)}, track, utterance.start_s, utterance.end_s, condition)
 
     def _window(self, utterance: Utterance) -> tuple[Floats, slice]:
@@ -75,9 +77,11 @@ class Encoder:
         before, length = self.context_samples, speech.stop - speech.start
         heard = samples[max(0, speech.start - before) : speech.stop + self.lookahead_samples]
         window = np.zeros(before + max(length, self.hop_samples) + self.lookahead_samples, np.float32)
-        window[max(0, before - speech.start) :][: len(heard)] = heard - np.float32(heard.mean(dtype=float))
+        window[max(0, before - speech.start) :][: len(heard)] = heard - np.float32(heard.sum(dtype=float) / len(heard))
         # Sums are in 64 bits because the 8-bit encoder magnifies their last bit, and an exported graph must agree.
-        window *= np.float32(SPEECH_LEVEL / (window[before : before + length].std(dtype=float) + 1e-9))
+        said = window[before : before + length].astype(float)
+        power = said @ said / length - (said.sum() / length) ** 2
+        window *= np.float32(SPEECH_LEVEL / (math.sqrt(max(0, power)) + 1e-9))
         return window, slice(before, before + length)
 
 
@@ -92,9 +96,25 @@ def fingerprint() -> str:
 
 
 def by_thirds(track: Floats) -> Bag:
+    return Bag(track, _votes(len(track)))
+
+
+@cache
+def _votes(count: int) -> Floats:
     """Each frame votes for the beginning, the middle or the end, or partly for two of them."""
-    places = np.clip((np.arange(len(track), dtype=np.float32) + 0.5) / len(track), _THIRDS[0], _THIRDS[-1])
-    return Bag(track, np.maximum(0, 1 - 3 * np.abs(places[:, None] - _THIRDS)))
+    places = np.clip((np.arange(count, dtype=np.float32) + 0.5) / count, _THIRDS[0], _THIRDS[-1])
+    return np.asarray(np.maximum(0, 1 - 3 * np.abs(places[:, None] - _THIRDS)))
+
+
+def _powers(hops: Floats) -> Floats:
+    return np.asarray(np.square(hops).mean(axis=1))
+
+
+def _loud(powers: Floats, first: int, last: int) -> NDArray[np.bool_]:
+    """Marks the frames from the first loud one to the last, within those two."""
+    inside = np.arange(len(powers))[first : last + 1]
+    loud = inside[powers[inside] >= _QUIETEST_SPEECH * powers[inside].max()]
+    return np.isin(np.arange(len(powers)), np.arange(loud[0], loud[-1] + 1))
 
 
 def _condition(speech_powers: Floats, other_powers: Floats) -> float:

@@ -17,13 +17,14 @@ from avedge.errors import AvedgeError
 from avedge.learn.encoders.graph import Graph
 from avedge.media.sound import SAMPLE_RATE
 
-VERSION = 1  # of the conversion
+VERSION = 2  # of the conversion
 REPOSITORY = "openai/whisper-tiny"
 REVISION = "169d4a4341b33bc18d8881c4b69c2e104e1cc0af"
 HEAD_SIZE = 64
 HEAD_LAYERS = 3  # the last ones
 HEAD_DILATIONS = (1, 3)
 SILENCE_SAMPLES = 4_800  # of real zeros, before the summarised ones
+_WORD_SAMPLES, _PHRASE_SAMPLES = 25_600, 32_000  # 1.1 s and 1.5 s, with their context
 _LONGEST_FRAMES = 400
 _BANDS = 80
 
@@ -38,7 +39,7 @@ def download(repository: str = REPOSITORY, revision: str = REVISION) -> Weights:
     except Exception as error:  # the hub's client raises its own, its transport's and the system's
         raise AvedgeError(
             f"cannot download the voice encoder {repository} from huggingface.co ({type(error).__name__}): connect"
-            " once (150 MB), give --voice FILE.onnx, or give --voice mfcc, which is far less accurate"
+            " once (150 MB), or give --voice builtin, which is a little less accurate"
         ) from None
     prefix = "model.encoder."
     with safetensors.safe_open(path, "np") as file:
@@ -65,13 +66,24 @@ def whisper_graph() -> bytes:
         taps = op.taps(_gelu(op, hidden), dilation=dilation)
         hidden = op("Add", hidden, op.dense(taps, head[f"mixers.{index}.weight"], head[f"mixers.{index}.bias"]))
     frames = op("Gemm", op("Concat", hidden, layers[-1], axis=1), head["last.weight"], head["last.bias"], transB=1)
-    speech = op("Add", op("MatMul", _gelu(op, hidden), head["speech.weight"][0]), head["speech.bias"])
+    speech = _speech_odds(op, _gelu(op, hidden), head)
     return op.finish(
         {"samples": ["sample"]},
         {"frames": (frames, ["frame", len(head["last.bias"])]), "speech": (op("Sigmoid", speech), ["frame"])},
         {"name": "whisper-tiny", "comparable": "cosine"}
         | {"hop_samples": "320", "context_samples": "4800", "lookahead_samples": "3200"},
     )
+
+
+def _speech_odds(op: Graph, hidden: str, head: Weights) -> str:
+    """One layer marks the speech of a word and another that of a phrase; in between, both do."""
+    word, phrase = (
+        op("Add", op("MatMul", hidden, head[f"{name}.weight"][0]), head[f"{name}.bias"])
+        for name in ("speech", "phrase")
+    )
+    beyond = op("Sub", op("Cast", op("Shape", "samples"), to=1), float(_WORD_SAMPLES))
+    share = op("Clip", op("Div", beyond, float(_PHRASE_SAMPLES - _WORD_SAMPLES)), 0.0, 1.0)
+    return op("Add", word, op("Mul", share, op("Sub", phrase, word)))
 
 
 def transformer(op: Graph, samples: str, weights: Weights, silence: Weights | None) -> tuple[list[str], list[str]]:
