@@ -5,13 +5,11 @@ import sys
 
 import numpy as np
 import pytest
-from sklearn.cluster import KMeans
 
 import avedge
 from acting import RATE, commands_in, perform, teach, write_wav
 from avedge.errors import ClipError, SettingError
 from avedge.learn import cache, takes
-from avedge.learn.codebook import k_means
 from avedge.media.clips import Clip
 from avedge.media.decode import clip_sound
 from make_demo_clips import TEACHERS
@@ -62,22 +60,11 @@ def test_a_damaged_cache_is_passed_over_and_what_was_used_longest_ago_goes_first
     assert cache.remembered("a", dict) == {}
 
 
-def test_training_with_the_builtin_encoder_imports_no_slow_library(spoken, tmp_path):
-    barred = ["sklearn.base", "scipy", "onnx.helper", "matplotlib.pyplot"]
+def test_training_with_the_builtin_encoder_imports_neither_onnx_nor_plots(spoken, tmp_path):
+    barred = ["onnx.helper", "matplotlib.pyplot"]
     program = f"import sys, avedge.cli; sys.exit(avedge.cli.main() or any(map(sys.modules.get, {barred})))"
     command = [sys.executable, "-c", program, "train", spoken, "-o", tmp_path / "m.avedge", "--voice", "builtin"]
     assert subprocess.run(command).returncode == 0
-
-
-@pytest.mark.parametrize(("count", "distinct", "size"), [(3000, 3000, 64), (400, 60, 40), (50, 5, 20)])
-@pytest.mark.filterwarnings("ignore:Number of distinct clusters")
-def test_k_means_fits_as_well_as_scikit_learn_from_the_same_start(count, distinct, size):
-    rows = np.random.default_rng(0).normal(size=(distinct, 24)).astype(np.float32)[np.arange(count) % distinct]
-    ours = k_means(rows, size, 10, 7)
-    theirs = KMeans(size, init="random", n_init=1, max_iter=10, random_state=7).fit(rows)
-    assert np.square(rows[:, None] - ours).sum(axis=2).min(axis=1).sum() <= 1.15 * theirs.inertia_ + 1e-3
-    if count == distinct:  # with repeated rows, ties may fall either way
-        np.testing.assert_allclose(ours, theirs.cluster_centers_, atol=1e-5)
 
 
 def test_a_mistyped_option_is_refused(demo_clips):

@@ -16,7 +16,7 @@ from avedge.learn import advice, likeness, vocabulary
 from avedge.learn.calibration import References, calibrate, calibrated_scorer, folds, held_out
 from avedge.learn.heads import fit_heads
 from avedge.learn.progress import Progress, stage
-from avedge.learn.recipes import RECIPES, TRACK, Recipe
+from avedge.learn.recipes import BUILTIN_VOICE, RECIPES, TRACK, Recipe
 from avedge.learn.takes import Take, loaded_encoder
 from avedge.media.clips import OTHER
 from avedge.model.commands import DEFAULT_METHOD, CommandModel
@@ -32,6 +32,7 @@ _STIP_CODEWORDS = 500
 
 @dataclass(frozen=True)
 class _Stream:
+    recipe: Recipe
     kernel: Kernel
     references: References  # whose classes are still the commands
     likeness: likeness.Likeness
@@ -96,14 +97,16 @@ def _fit_default(
     return commands, scorers, notes
 
 
-def _recipe(stream: str, takes: list[Take]) -> Recipe:
+def _recipe(stream: str, takes: list[Take], graph: bytes | None) -> Recipe:
+    if stream == "voice" and graph and loaded_encoder(graph).name == "builtin":
+        return BUILTIN_VOICE
     if stream == "gesture" and takes[0].gesture_descriptors == STIP:
         return replace(RECIPES[stream], codewords={stip.BAG: _STIP_CODEWORDS}, term_weights={stip.BAG: 4, TRACK: 1})
     return RECIPES[stream]
 
 
 def _compare(stream: str, takes: list[Take], names: tuple[str, ...], graph: bytes | None, seed: int) -> _Stream:
-    recipe = _recipe(stream, takes)
+    recipe = _recipe(stream, takes, graph)
     own = [index for index, take in enumerate(takes) if stream in take.observations]
     commands = [takes[index].command for index in own]
     class_of = {name: index for index, name in enumerate(names)}
@@ -133,7 +136,7 @@ def _compare(stream: str, takes: list[Take], names: tuple[str, ...], graph: byte
     if recipe.mirrored_copies:
         kept = np.flatnonzero(likeness.safe_to_mirror(references, len(names)))
         kernel, references, lengths_s = vocabulary.with_references(kernel, kept), references.only(kept), lengths_s[kept]
-    return _Stream(kernel, references, likeness.likeness(references, len(names)), lengths_s)
+    return _Stream(recipe, kernel, references, likeness.likeness(references, len(names)), lengths_s)
 
 
 def _classes(streams: dict[str, _Stream], count: int) -> dict[str, Indices]:
@@ -168,7 +171,7 @@ def _scorer(
     stream: str, compared: _Stream, classes: Indices, takes: list[Take], names: tuple[str, ...]
 ) -> tuple[Scorer, list[str]]:
     """The stream's scorer, and advice on the takes that look mislabelled."""
-    recipe, count = _recipe(stream, takes), classes.max() + 1
+    recipe, count = compared.recipe, classes.max() + 1
     references = replace(compared.references, classes=np.append(classes, IGNORED)[compared.references.classes])
     alignment = compared.kernel.alignment
     assert alignment

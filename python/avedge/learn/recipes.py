@@ -1,6 +1,6 @@
 """The settings of each stream's classifier. One set serves every user: thresholds come from their own takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from avedge.features import gesture
 from avedge.model.scorer import Blend
@@ -33,6 +33,9 @@ VOICE = Recipe(
     closeness_share=0.2,
     part_share=0.5,
 )
+
+# The small encoder tells near words apart less well, and least in noise, so its bar is higher and gives way less.
+BUILTIN_VOICE = replace(VOICE, blend=replace(VOICE.blend, noise=3), bar_share=0.68)
 
 GESTURE = Recipe(
     codewords=gesture.CODEWORDS,
