@@ -17,14 +17,14 @@ from avedge.errors import AvedgeError
 from avedge.learn.encoders.graph import Graph
 from avedge.media.sound import SAMPLE_RATE
 
-VERSION = 2  # of the conversion
+VERSION = 3  # of the conversion
 REPOSITORY = "openai/whisper-tiny"
 REVISION = "169d4a4341b33bc18d8881c4b69c2e104e1cc0af"
 HEAD_SIZE = 64
 HEAD_LAYERS = 3  # the last ones
 HEAD_DILATIONS = (1, 3)
 SILENCE_SAMPLES = 4_800  # of real zeros, before the summarised ones
-_WORD_SAMPLES, _PHRASE_SAMPLES = 25_600, 32_000  # 1.1 s and 1.5 s, with their context
+_WORD_SAMPLES, _PHRASE_SAMPLES = 30_400, 35_200  # 1.4 s and 1.7 s, with their context
 _LONGEST_FRAMES = 400
 _BANDS = 80
 
