@@ -42,7 +42,10 @@ def test_the_same_clips_and_seed_give_the_same_file_cached_or_not(demo_clips, de
 def test_the_cache_goes_by_content(spoken):
     assert not any("stop" in note for note in avedge.train(spoken, voice="mfcc").advice)
     shutil.copy(spoken / "come here" / "synthetic-1" / "1.wav", spoken / "stop" / "synthetic-1" / "1.wav")
-    assert any("1.wav: its phrase is like 'come here'" in note for note in avedge.train(spoken, voice="mfcc").advice)
+    assert any(
+        "1.wav: its phrase is unlike every other take of 'stop'" in note
+        for note in avedge.train(spoken, voice="mfcc").advice
+    )
 
 
 def test_a_damaged_cache_is_passed_over_and_what_was_used_longest_ago_goes_first(tmp_path, monkeypatch):
@@ -72,12 +75,13 @@ def test_a_mistyped_option_is_refused(demo_clips):
         avedge.train(demo_clips, priorty=["stop"])
 
 
-def test_advice_names_a_cough_among_the_takes(spoken):
+def test_a_cough_among_the_takes_is_named_and_not_learned(spoken):
     rng, (first, *_) = np.random.default_rng(0), sorted(spoken.glob("stop/*/*.wav"))
     cough = np.convolve(rng.normal(0, 0.05, 6000), np.ones(6), "same") * np.exp(-np.arange(6000) / 2500)
     write_wav(first, np.pad(cough, 8000) + rng.normal(0, 3e-4, 22_000))
-    advice = avedge.train(spoken, voice="mfcc").advice
-    assert [note.partition(": ")[0] for note in advice if "unlike every other" in note] == [str(first)]
+    model = avedge.train(spoken, voice="mfcc")
+    assert [note.partition(": ")[0] for note in model.advice if "unlike every other" in note] == [str(first)]
+    assert model.classify(first).command is None
 
 
 def test_training_works_where_the_cache_cannot_be_written(spoken, tmp_path, monkeypatch):

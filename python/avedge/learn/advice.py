@@ -1,14 +1,13 @@
 """What training tells the user: doubtful takes, commands that are too alike, and what to record next."""
 
 from collections import Counter
-from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
 
 from avedge.arrays import Indices
 from avedge.learn.takes import Take
-from avedge.media.clips import OTHER, Clip
+from avedge.media.clips import OTHER
 from avedge.model.scorer import IGNORED, Rows
 
 _POOR_CONDITION = 0.25
@@ -32,9 +31,14 @@ def on_takes(takes: list[Take]) -> list[str]:
     return _shortened(notes)
 
 
-def on_labels(
-    stream: str, takes: list[Take], truths: Indices, evidence: Rows, names: list[str], strays: Collection[Clip] = ()
-) -> list[str]:
+def on_strays(takes: list[Take]) -> list[str]:
+    remedy = "so that phrase was not learned; check its label, or record it twice if it is meant"
+    return _shortened(
+        [f"{take.clip.name}: its phrase is unlike every other take of {take.command!r}, {remedy}" for take in takes]
+    )
+
+
+def on_labels(stream: str, takes: list[Take], truths: Indices, evidence: Rows, names: list[str]) -> list[str]:
     """`evidence` is each take's, by heads that had not seen it."""
     right = np.mean((evidence.argmax(axis=1) == truths)[truths != IGNORED])
     if right < _POOR_ACCURACY:
@@ -46,11 +50,6 @@ def on_labels(
     for take, truth, row in zip(takes, truths, evidence, strict=True):
         if row.argmax() != truth and row.max() > 0 and (truth == IGNORED or row.max() > row[truth] + 3):
             notes.append(f"{take.clip.name}: its {_THING[stream]} is like {names[row.argmax()]!r}; check its label")
-        elif take.clip in strays:
-            notes.append(
-                f"{take.clip.name}: its {_THING[stream]} is unlike every other take of {take.command!r}, and whatever"
-                " is like it will give that command; play it, and delete it if it is a mistake"
-            )
         elif truth != IGNORED and row[truth] < min(-6, np.median(evidence.max(axis=1)) - 10):
             notes.append(
                 f"{take.clip.name}: its {_THING[stream]} is unlike the other takes of {take.command!r}; check it"

@@ -37,6 +37,7 @@ class _Stream:
     references: References  # whose classes are still the commands
     likeness: likeness.Likeness
     lengths_s: Rows  # of each reference
+    strays: Indices  # the takes that were left out
 
 
 def fit(
@@ -133,10 +134,15 @@ def _compare(stream: str, takes: list[Take], names: tuple[str, ...], graph: byte
     kernel, values = vocabulary.fit_kernel(observations, projection, recipe, seed)
     references = References(values, classes, fold_of, recorded, sources, np.array([o.condition for o in observations]))
     lengths_s = np.array([observation.end_s - observation.start_s for observation in observations])
+    # Learned, a stray phrase would let whatever is like it give its command.
+    strays = likeness.strays(references) if stream == "voice" else sources[:0]
+    usable = ~np.isin(sources, strays)
     if recipe.mirrored_copies:
-        kept = np.flatnonzero(likeness.safe_to_mirror(references, len(names)))
+        usable &= likeness.safe_to_mirror(references, len(names))
+    if not usable.all():
+        kept = np.flatnonzero(usable)
         kernel, references, lengths_s = vocabulary.with_references(kernel, kept), references.only(kept), lengths_s[kept]
-    return _Stream(recipe, kernel, references, likeness.likeness(references, len(names)), lengths_s)
+    return _Stream(recipe, kernel, references, likeness.likeness(references, len(names)), lengths_s, strays)
 
 
 def _classes(streams: dict[str, _Stream], count: int) -> dict[str, Indices]:
@@ -183,5 +189,5 @@ def _scorer(
     truths = references.classes[taught.rows]
     class_names = [names[classes.tolist().index(index)] for index in range(count)]
     tried = [takes[index] for index in references.takes[taught.rows]]
-    strays = [takes[index].clip for index in likeness.strays(references)] if stream == "voice" else []
-    return scorer, advice.on_labels(stream, tried, truths, evidence, class_names, strays)
+    notes = advice.on_strays([takes[index] for index in compared.strays])
+    return scorer, notes + advice.on_labels(stream, tried, truths, evidence, class_names)

@@ -12,7 +12,7 @@ from avedge.model.scorer import Rows, nearest_mean
 from avedge.model.terms import AlignmentTerm
 
 _BEGINS = 0.6  # of the similarity between takes of one command
-_STRAY = 0.4  # of the usual likeness to the nearest take of one's own
+_STRAY = 0.3  # of the usual likeness to the nearest take of one's own; spoken takes mostly reach 0.5
 _UNRELATED = np.exp(-1)  # the kernel value at the mean distance
 
 
@@ -50,7 +50,10 @@ def likeness(references: References, count: int) -> Likeness:
 
 
 def strays(references: References) -> Indices:
-    """The takes that are far less like any other of their class than takes usually are, as a cough is."""
+    """The takes that are far less like any other of their class than takes usually are, as a cough is.
+
+    Only where two others agree: otherwise there is no telling which is the mistake.
+    """
     rows = np.flatnonzero(references.recorded & (references.classes >= 0))
     kernel, classes = references.kernel[np.ix_(rows, rows)], references.classes[rows]
     same = classes[:, None] == classes
@@ -58,7 +61,8 @@ def strays(references: References) -> Indices:
         return rows[:0]
     nearest = np.where(same & ~np.eye(len(rows), dtype=bool), (kernel + kernel.T) / 2, 0).max(axis=1)
     nearest -= np.median(kernel[~same])
-    return np.asarray(references.takes[rows[nearest < _STRAY * np.median(nearest)]])
+    stray = nearest < _STRAY * np.median(nearest)
+    return np.asarray(references.takes[rows[stray & (same[:, ~stray].sum(axis=1) >= 2)]])
 
 
 def safe_to_mirror(references: References, count: int) -> NDArray[np.bool_]:
