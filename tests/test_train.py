@@ -75,6 +75,13 @@ def test_a_mistyped_option_is_refused(demo_clips):
         avedge.train(demo_clips, priorty=["stop"])
 
 
+def test_advice_names_a_command_that_was_filed_under_other(spoken):
+    (spoken / "_other").mkdir(exist_ok=True)
+    (spoken / "stop" / "synthetic-1" / "1.wav").rename(spoken / "_other" / "misfiled.wav")
+    advice = avedge.train(spoken, voice="builtin").advice
+    assert any("misfiled.wav: its phrase is like 'stop'; check its label" in note for note in advice)
+
+
 def test_a_cough_among_the_takes_is_named_and_not_learned(spoken):
     rng, (first, *_) = np.random.default_rng(0), sorted(spoken.glob("stop/*/*.wav"))
     cough = np.convolve(rng.normal(0, 0.05, 6000), np.ones(6), "same") * np.exp(-np.arange(6000) / 2500)

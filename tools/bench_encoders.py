@@ -2,6 +2,8 @@
 
 import argparse
 import time
+import timeit
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +17,14 @@ NAMES = ("whisper-tiny", "builtin", "mfcc")
 _REPEATS = 5
 
 
-def cpu_ms(encoder: Encoder, utterance: Utterance) -> float:
-    """From the utterance to its descriptors, at best."""
-    times_s = []
-    for _ in range(_REPEATS):
-        start_s = time.thread_time()
-        encoder.observe(utterance)
-        times_s.append(time.thread_time() - start_s)
-    return 1e3 * min(times_s)
+def least_ms(work: Callable[[], object]) -> float:
+    return 1e3 * min(timeit.repeat(work, timer=time.thread_time, repeat=_REPEATS, number=1))
+
+
+def cpu_ms(encoder: Encoder, utterance: Utterance) -> tuple[float, float]:
+    """For the graph alone, and for all the way from the utterance to its descriptors."""
+    inputs = {"samples": encoder._window(utterance)[0]}
+    return least_ms(lambda: encoder._session.run(None, inputs)), least_ms(lambda: encoder.observe(utterance))
 
 
 def main() -> None:
@@ -34,9 +36,11 @@ def main() -> None:
         if chosen := [each for each in utterances if least_s <= each.end_s - each.start_s < most_s]:
             medians_ms = np.median([[cpu_ms(encoder, each) for encoder in encoders] for each in chosen], axis=0)
             print(f"{len(chosen)} {label} of {np.median([each.end_s - each.start_s for each in chosen]):.2f} s")
-            for name, encoder, median_ms in zip(NAMES, encoders, medians_ms, strict=True):
-                size_mb = len(encoder.graph) / 1e6
-                print(f"  {name:13}{size_mb:6.2f} MB{median_ms:7.2f} ms{medians_ms[0] / median_ms:6.1f}x")
+            for name, encoder, own_ms in zip(NAMES, encoders, medians_ms, strict=True):
+                graph, whole = (
+                    f"{ms:5.2f} ms {most / ms:4.1f}x" for ms, most in zip(own_ms, medians_ms[0], strict=True)
+                )
+                print(f"  {name:13}{len(encoder.graph) / 1e6:6.2f} MB   graph {graph}   in all {whole}")
 
 
 if __name__ == "__main__":

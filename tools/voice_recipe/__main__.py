@@ -72,7 +72,7 @@ def main() -> None:
     parser.add_argument("--words", type=int, default=1_500, help="invented ones, for synthetic voices to say")
     encoder = parser.add_argument_group("the encoder")
     encoder.add_argument("--work", type=Path, default=Path("build/voice"), help="keeps each stage's result")
-    encoder.add_argument("--steps", type=int, default=54_000, help="of 82 s of sound each")
+    encoder.add_argument("--steps", type=int, default=60_000, help="of 82 s of sound each")
     encoder.add_argument("--noises", type=int, default=8_000, help="of 3 s each, recorded and synthetic")
     options = parser.parse_args()
     for folder in (options.speech, options.noise):

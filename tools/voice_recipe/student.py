@@ -16,7 +16,7 @@ BANDS = 64
 _HIGHEST_BIN = 152  # 7.6 kHz, where the bands end
 FLOOR = 1e-4  # of a band's power: about 57 dB under the whole of speech at the usual level
 FINE, COARSE = 128, 192  # channels at 50 and at 25 rows a second
-FINE_REACHES, COARSE_REACHES = (1, 1), (1, 2, 1, 3, 1, 1)  # how far each block reaches
+FINE_REACHES, COARSE_REACHES = (1, 1), (1, 2, 3, 1, 1)  # how far each block reaches
 WINDOW = np.hanning(WINDOW_SAMPLES + 1)[:-1].astype(np.float32)
 
 
@@ -94,9 +94,11 @@ class Student(nn.Module):
                 rows = op("Add", rows, dense(op("Mul", op("Relu", gates), values), block.outer))
             return rows
 
-        spectra = _levels(op)
+        spectra = _log_powers(op)
         steps = op("Squeeze", op("Shape", spectra, end=1))
-        fine = dense(op("Flatten", op("Gather", spectra, _near(op, steps, [-1, 0, 1]))), self.first)
+        matrix, bias = self.first.weight.detach().numpy(), self.first.bias.detach().numpy()
+        taps = op("Flatten", op("Gather", spectra, _near(op, steps, [-1, 0, 1])))
+        fine = op.dense(taps, matrix / 4, bias + matrix.sum(axis=1))  # with the scaling of `levels`
         fine = through(fine, self.early, FINE, _quarters(op, steps, FINE_REACHES))
         coarse = dense(op("Reshape", normalised(fine, FINE), [-1, 2 * FINE]), self.down)
         coarse = through(coarse, self.middle, COARSE, _quarters(op, op("Div", steps, 2), COARSE_REACHES))
@@ -104,7 +106,7 @@ class Student(nn.Module):
         fine = normalised(fine, FINE)
         matrix, bias = self.last.weight.detach().numpy(), self.last.bias.detach().numpy()
         frames = op.dense(fine, *(projection.T @ each[:-1] / DIMENSIONS**0.5 for each in (matrix, bias)))
-        speech = op("Sigmoid", op("Add", op("MatMul", fine, matrix[-1]), bias[-1]))
+        speech = op("Sigmoid", op("Reshape", op.dense(fine, matrix[-1:], bias[-1:], quantised=False), [-1]))
         return op.finish(
             {"samples": ["sample"]},
             {"frames": (frames, ["frame", DIMENSIONS]), "speech": (speech, ["frame"])},
@@ -128,9 +130,9 @@ def _quarters(op: Graph, count: str, reaches: tuple[int, ...]) -> dict[int, str]
     return dict(zip(kinds, op.several(len(kinds), "Split", places, axis=1), strict=True))
 
 
-def _levels(op: Graph) -> str:
-    """As `levels`. The sum of a window's halves holds its even frequencies and their difference its odd ones, which
-    halves the work; and the cosines are computed when the graph loads, not stored."""
+def _log_powers(op: Graph) -> str:
+    """The sum of a window's halves holds its even frequencies and their difference its odd ones, which halves the
+    work. The cosines are computed when the graph loads, not stored."""
     half = WINDOW_SAMPLES // 2
     filling = op("Mod", op("Neg", op("Shape", "samples")), [2 * STEP_SAMPLES])
     hops = op("Pad", "samples", op("Concat", [HOP_SAMPLES // 2], op("Add", filling, [HOP_SAMPLES // 2]), axis=0))
@@ -147,5 +149,4 @@ def _levels(op: Graph) -> str:
         waves = op("MatMul", op(combine, *halves), op("Concat", op("Cos", angles), op("Sin", angles), axis=1))
         power = op("Add", *op.several(2, "Split", op("Mul", waves, waves), axis=1))
         powers.append(op("MatMul", power, op.half(mel_bank(WINDOW_SAMPLES)[bins])))
-    logarithms = op("Log", op("Add", op("Add", *powers), FLOOR))
-    return op("Reshape", op("Add", op("Mul", logarithms, 0.25), 1.0), [-1, 2 * BANDS])
+    return op("Reshape", op("Log", op("Add", op("Add", *powers), FLOOR)), [-1, 2 * BANDS])

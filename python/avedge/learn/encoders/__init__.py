@@ -1,25 +1,32 @@
 """Builds the voice encoders that `--voice` names."""
 
 import zlib
+from importlib.resources import files
 from pathlib import Path
 
 from avedge.features.encoders import check_encoder
 from avedge.features.voice.encoder import Encoder, builtin_graph
 from avedge.learn import cache
 
+_WHISPER_FILES = ("whisper.py", "graph.py", "whisper_head.safetensors")
+
 
 def voice_graph(voice: str | Path) -> bytes:
     check_encoder(voice)
     if voice == "builtin":
         return builtin_graph()
-    # The graph builders import onnx, which the other encoders can do without.
+    # The graph builders import onnx, which is slow, and needless for a graph that is at hand.
     if voice in ("mfcc", "mfcc-13"):
         from avedge.learn.encoders.mfcc import mfcc_graph
 
         return mfcc_graph(derivatives=2 if voice == "mfcc" else 0)
     if voice == "whisper-tiny":
-        from avedge.learn.encoders import whisper
-
-        key = ("whisper", whisper.VERSION, whisper.REVISION, zlib.crc32(whisper.head_bytes()))
-        return cache.remembered(key, whisper.whisper_graph)
+        made_of = [zlib.crc32((files(__package__) / name).read_bytes()) for name in _WHISPER_FILES]
+        return cache.remembered(("whisper", made_of), _whisper_graph)
     return Encoder(Path(voice).read_bytes(), str(voice)).graph
+
+
+def _whisper_graph() -> bytes:
+    from avedge.learn.encoders.whisper import whisper_graph
+
+    return whisper_graph()

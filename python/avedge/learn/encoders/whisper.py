@@ -17,7 +17,6 @@ from avedge.errors import AvedgeError
 from avedge.learn.encoders.graph import Graph
 from avedge.media.sound import SAMPLE_RATE
 
-VERSION = 3  # of the conversion
 REPOSITORY = "openai/whisper-tiny"
 REVISION = "169d4a4341b33bc18d8881c4b69c2e104e1cc0af"
 HEAD_SIZE = 64
@@ -47,13 +46,10 @@ def download(repository: str = REPOSITORY, revision: str = REVISION) -> Weights:
         return {name.removeprefix(prefix): file.get_tensor(name) for name in names}
 
 
-def head_bytes() -> bytes:
-    return (files(__package__) / "whisper_head.safetensors").read_bytes()
-
-
 def additions() -> Weights:
     """What avedge adds to whisper: the summary of silence, and the head."""
-    return {name: value.astype(np.float32) for name, value in safetensors.numpy.load(head_bytes()).items()}
+    stored = safetensors.numpy.load((files(__package__) / "whisper_head.safetensors").read_bytes())
+    return {name: value.astype(np.float32) for name, value in stored.items()}
 
 
 def whisper_graph() -> bytes:
