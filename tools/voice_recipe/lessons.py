@@ -84,10 +84,10 @@ class Lessons:
         start = 0
         while start < BATCH_STEPS:
             snr_db = rng.uniform(-7, 18) if rng.random() < 0.2 + 0.4 * hardness else rng.uniform(18, 55)
-            parts = self.window(snr_db, hardness, rng)
-            rows = slice(start, min(BATCH_STEPS, start + len(parts[0])))
-            for column, part in zip((batch.spectra, batch.speech, batch.wanted), parts, strict=True):
-                column[rows] = part[: rows.stop - start]
+            spectra, speech, wanted = self.window(snr_db, hardness, rng)
+            rows = slice(start, min(BATCH_STEPS, start + len(spectra)))
+            kept = slice(rows.stop - start)
+            batch.spectra[rows], batch.speech[rows], batch.wanted[rows] = spectra[kept], speech[kept], wanted[kept]
             batch.windows[rows], start = start, rows.stop
         return batch
 
