@@ -15,7 +15,7 @@ from voice_recipe.optimiser import Optimiser
 from voice_recipe.student import Student
 from voice_recipe.teacher import DIMENSIONS
 
-EASING_SHARE = 0.7  # of the steps, at the start: easy lessons teach more in the same time
+EASING_SHARE = 0.7  # of the steps, at the start, where more of each batch is speech
 SAVE_EVERY_STEPS = 1_000
 CONTRAST_WEIGHT = 0.3
 TEMPERATURE = 0.1
