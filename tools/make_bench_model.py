@@ -10,10 +10,10 @@ from avedge.features.voice.detector import STEP_SAMPLES
 from avedge.learn.export.commands import command_graph
 from avedge.learn.matching import read_truth
 from avedge.learn.train import train
-from avedge.media.decode import Sound, replay
-from avedge.media.sound import SAMPLE_RATE, Resampler
+from avedge.media.sound import SAMPLE_RATE
 from avedge.model.commands import CommandModel
 from make_demo_clips import COMMANDS, SCRIPT
+from voice_recipe.corpus import whole_sound
 
 _SPEECH_PEAK = 0.01  # ten times the hiss
 _KEPT_BITS = 11
@@ -21,9 +21,7 @@ _KEPT_BITS = 11
 
 def write_sound() -> None:
     """The recording's speech without the hiss, which would not compress, and when each stream carries a command."""
-    pieces = [piece for piece in replay(scene.VIDEO, None) if isinstance(piece, Sound)]
-    resampler = Resampler(pieces[0].sample_rate)
-    sound = np.concatenate([*(resampler.push(piece.samples) for piece in pieces), resampler.flush()])
+    sound = whole_sound(scene.VIDEO)
     steps = sound[: len(sound) // STEP_SAMPLES * STEP_SAMPLES].reshape(-1, STEP_SAMPLES)
     loud = np.abs(steps).max(axis=1) > _SPEECH_PEAK
     speech = steps * (np.convolve(loud, np.ones(5), "same") > 0)[:, None]

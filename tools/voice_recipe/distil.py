@@ -49,7 +49,7 @@ def losses(
 
 def distil(lessons: Lessons, steps: int, checkpoint: Path) -> Student:
     student, done = Student(), 0
-    optimiser = Optimiser(student, steps, weight_decay=0.05)
+    optimiser = Optimiser(student, steps)
     if checkpoint.exists():
         done, *states = torch.load(checkpoint)
         for part, state in zip((student, *optimiser.parts), states, strict=True):

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from scipy import fft, signal
 
 from avedge.arrays import Floats
-from avedge.features.voice.detector import STEP_SAMPLES, mel_bank
+from avedge.features.voice.detector import BANDS, STEP_SAMPLES, mel_bank
 from avedge.features.voice.encoder import SPEECH_LEVEL
 from avedge.media.sound import SAMPLE_RATE
 from voice_recipe import degrade
 from voice_recipe.corpus import Piece
-from voice_recipe.student import BANDS, HOP_SAMPLES, WINDOW, WINDOW_SAMPLES, levels
+from voice_recipe.student import HOP_SAMPLES, WINDOW, WINDOW_SAMPLES, levels
 from voice_recipe.teacher import DIMENSIONS, Frames
 
 BATCH_STEPS = 4_096

@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 PEAK_RATE = 2e-3
+WEIGHT_DECAY = 0.05
 WARM_UP_STEPS = 100
 DECAY_SHARE = 0.6  # of the steps, at the end
 
@@ -11,14 +12,12 @@ DECAY_SHARE = 0.6  # of the steps, at the end
 class Optimiser:
     """Muon for the inner matrices, which learn much faster with it, and Adam for the rest."""
 
-    def __init__(self, network: nn.Module, steps: int, weight_decay: float) -> None:
+    def __init__(self, network: nn.Module, steps: int) -> None:
         self._network, self._steps = network, steps
-        inner = [
-            each for name, each in network.named_parameters() if each.squeeze().ndim == 2 and name != "last.weight"
-        ]
-        rest = [each for each in network.parameters() if not any(each is matrix for matrix in inner)]
+        inner = [each for name, each in network.named_parameters() if each.ndim == 2 and name != "last.weight"]
+        rest = [each for name, each in network.named_parameters() if each.ndim == 1 or name == "last.weight"]
         self.parts = (
-            torch.optim.Muon(inner, weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.Muon(inner, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
             torch.optim.AdamW(rest, weight_decay=0, fused=True),
         )
 

@@ -6,13 +6,12 @@ from torch import nn
 from torch.nn import functional
 
 from avedge.arrays import Floats
-from avedge.features.voice.detector import STEP_SAMPLES, mel_bank
+from avedge.features.voice.detector import BANDS, STEP_SAMPLES, mel_bank
 from avedge.learn.encoders.graph import END, Graph
 from voice_recipe.teacher import DIMENSIONS
 
 WINDOW_SAMPLES = STEP_SAMPLES
 HOP_SAMPLES = WINDOW_SAMPLES // 2
-BANDS = 64
 _HIGHEST_BIN = 152  # 7.6 kHz, where the bands end
 FLOOR = 1e-4  # of a band's power: about 57 dB under the whole of speech at the usual level
 FINE, COARSE = 128, 192  # channels at 50 and at 25 rows a second
