@@ -52,9 +52,11 @@ def say(text, seed=0):
 
 def write_clip(path, sound, frames=()):
     with av.open(str(path), "w") as file:
-        audio = file.add_stream("pcm_f32le", RATE, layout="mono")
+        audio = file.add_stream("pcm_f32le", RATE)
+        audio.codec_context.layout = "mono"
         if len(frames):
-            video = file.add_stream("ffv1", FRAMES_PER_S, width=200, height=160, pix_fmt="gray")
+            video = file.add_stream("ffv1", FRAMES_PER_S)
+            video.codec_context.width, video.codec_context.height, video.codec_context.pix_fmt = 200, 160, "gray"
             for index, image in enumerate(frames):
                 frame = av.VideoFrame.from_ndarray(image, "gray")
                 frame.pts, frame.time_base = index, Fraction(1, FRAMES_PER_S)

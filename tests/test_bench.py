@@ -26,7 +26,7 @@ from talking import TAUGHT, say, write_clip, write_list
 STALE = "run python tools/make_bench_model.py"
 PLAIN = """
 import sys
-sys.modules.update(dict.fromkeys(["av", "pyaudio", "onnx", "sklearn", "scipy", "matplotlib", "tqdm", "psutil"]))
+sys.modules.update(dict.fromkeys(["av", "sounddevice", "onnx", "sklearn", "scipy", "matplotlib", "tqdm", "psutil"]))
 from avedge.cli import main
 sys.exit(main())
 """

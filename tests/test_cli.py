@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from acting import write_wav
+from rigs.takes import take
 
 
 def test_the_demo_gets_every_command_and_nothing_else(cli):
@@ -25,7 +26,7 @@ def test_an_argument_out_of_place_gets_one_line(cli, capfd, last, words):
 
 
 def test_train_then_inspect(cli, demo_clips, tmp_path):
-    model = tmp_path / "robot.avedge"
+    model, demo_clips = tmp_path / "robot.avedge", shutil.copytree(demo_clips, tmp_path / "clips")
     status, out, err = cli(
         "train", demo_clips, "-o", model, "--voice", "mfcc", "--priority", "stop", "--both", "come here"
     )
@@ -37,8 +38,7 @@ def test_train_then_inspect(cli, demo_clips, tmp_path):
     assert re.search(r"stop +9 +voice, gesture +voice, gesture +priority", cli("inspect", model)[1])
     facts = json.loads(cli("inspect", model, "--json")[1])
     assert (facts["commands"][0]["alone"], facts["bytes"]) == ([], model.stat().st_size)
-    err = cli("train", demo_clips, "-o", model, "--voice", "mfcc", "--priority", "stop")[2]
-    assert "add --both 'come here'" in err and "--priority" not in err
+    assert "'come here' is both, 'stop' is priority" in err
 
 
 def test_a_failed_train_leaves_the_old_model(cli, demo_model_file, tmp_path):
@@ -112,3 +112,26 @@ def test_help_loads_nothing_heavy_and_a_closed_pipe_is_quiet(demo_model_file, de
     command = [sys.executable, "-m", "avedge", "classify", demo_model_file, demo_clips]
     assert subprocess.run(command, stdout=writer, stderr=subprocess.PIPE).stderr == b""
     os.close(writer)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["run {model} --audio {recording}", "run {model} --microphone - --camera none", "inspect {model}", "--version"],
+)
+def test_a_full_disk_behind_stdout_gets_one_line(demo_model_file, demo_clips, arguments):
+    names = {"model": demo_model_file, "recording": demo_clips.with_name("recording.mp4")}
+    command = [sys.executable, "-m", "avedge", *(part.format(**names) for part in arguments.split())]
+    samples = (take("stop").sound * 32767).astype("<i2").tobytes()
+    with open("/dev/full", "wb") as full, subprocess.Popen(command, stdin=-1, stdout=full, stderr=-1) as process:  # noqa: PTH123
+        if "--microphone" in command:  # and it stays open, so only the failure can end the daemon
+            process.stdin.write(samples)
+            process.stdin.flush()
+        lines = process.stderr.read().decode().splitlines()
+    assert (process.returncode, "No space left" in lines[-1]) == (1, True)
+    assert all(line.startswith("avedge: ") for line in lines)
+
+
+def test_a_name_that_the_outputs_code_page_lacks_is_escaped(demo_model_file, tmp_path):
+    model = shutil.copy(demo_model_file, tmp_path / "\u0642\u0641.avedge")
+    command = [sys.executable, "-m", "avedge", "inspect", model]
+    assert rb"\u0642" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})

@@ -415,3 +415,18 @@ def test_the_demo_set_is_whole():
         start_s, end_s = float(row["start_s"]), float(row["end_s"])
         assert clip_sound(whole(demo / "recording.mp4", start_s=start_s, end_s=end_s)).max() > 0.1
         assert clip_sound(whole(demo / "recording.mp4", start_s=end_s + 0.1, end_s=end_s + 2)).max() < 0.02
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "mp4"])
+def test_of_several_tracks_the_default_one_is_read(make, suffix):
+    others = "-f lavfi -i anoisesrc=d=1 -f lavfi -i color=white:s=64x48:d=1"
+    marks = "-disposition:0 0 -disposition:1 0 -disposition:2 default -disposition:3 default"
+    path = make(f"a.{suffix}", f"{others} {sweep(1)} {fade(1)} -map 0 -map 1 -map 2 -map 3 {X264} -c:a alac {marks}")
+    assert_is_sweep(clip_sound(Clip("", path, path)), 0, 0.9)
+    assert shown_s(next(clip_pictures(Clip("", path, path)))) == pytest.approx(0, abs=0.1)
+
+
+@pytest.mark.parametrize("suffix", ["wav", "mka"])
+def test_a_tag_that_is_not_utf_8_does_no_harm(make, suffix):
+    path = make(f"a.{suffix}", f"{sweep(1)} -c:a pcm_s16le -metadata title=caf\udce9")
+    assert_is_sweep(clip_sound(Clip("", path, None)), 0, 0.9)

@@ -105,17 +105,17 @@ def wheel(tmp_path_factory):
 @pytest.fixture(scope="module")
 def packages():
     architecture = call("dpkg", "--print-architecture").strip()
-    return debs(architecture, "python3-pip-whl", "python3-pyaudio", "sudo", dependencies=False)
+    return debs(architecture, "libportaudio2", "python3-pip-whl", "sudo", dependencies=False)
 
 
 @pytest.fixture(scope="module")
 def mirror(repo, wheel, packages, tmp_path_factory):
     """The address of a web server that is both a Debian archive and a page of wheels."""
     folder = tmp_path_factory.mktemp("mirror")
-    fetch = partial(
-        call, sys.executable, "-m", "pip", "download", "-q", f"{wheel}[{','.join(describe(wheel)[2])}]", "--dest"
-    )
-    for path in [*kept(f"libraries-{sha256(repo / 'pyproject.toml')[:8]}", fetch).glob("*.whl"), *packages]:
+    # By the board's own Python, so that this does not depend on how a laptop with another one chooses them.
+    pip = [sys.executable, "-m", "pip", "--python", "/usr/bin/python3"]
+    fetch = partial(call, *pip, "download", "-q", f"{wheel}[{','.join(describe(wheel)[2])}]", "--dest")
+    for path in [*kept(f"board-libraries-{sha256(repo / 'pyproject.toml')[:8]}", fetch).glob("*.whl"), *packages]:
         if not path.name.startswith("avedge"):
             (folder / path.name).symlink_to(path)
     entries = [
@@ -158,7 +158,7 @@ def laptop(wheel, packages, mirror, demo_model, tmp_path_factory):
 
 def test_a_first_install_ends_with_a_confined_daemon(laptop):
     assert laptop.first["model_sha256"] == laptop.first_running == sha256(laptop.first_model)
-    assert laptop.first_log.startswith("robot: needs sudo to: install python3-pyaudio")
+    assert laptop.first_log.startswith("robot: needs sudo to: install libportaudio2")
     (daemon,) = laptop.board.processes("avedge run")
     assert daemon.uids().effective == int(laptop.board.sh("id -u avedge")) != 0
     assert "Seccomp:\t2" in Path(f"/proc/{daemon.pid}/status").read_text()
@@ -414,6 +414,6 @@ def test_a_second_board_is_refused_untouched_then_set_up_offline(wheel, packages
         assert board.sh("su pi -c '/usr/local/bin/avedge --version; touch /var/lib/avedge/clips/x'").startswith(
             "avedge"
         )
-        board.sh("/opt/avedge/current/runtime/bin/python -c 'import av, pyaudio'")
+        board.sh("/opt/avedge/current/runtime/bin/python -c 'import av, sounddevice, typing_extensions'")
         board.path("/opt/avedge/avedge.toml").write_text(QUIET)
         assert laptop.deploy(laptop.new_model())["model_sha256"] == laptop.running()

@@ -24,6 +24,7 @@ from avedge.learn.export.alignment import Alignment
 from avedge.learn.export.check import check_commands, run, sources_of
 from avedge.learn.export.commands import command_graph
 from avedge.learn.export.decision import Heard, decide
+from avedge.learn.export.probes import reference_probes
 from avedge.learn.export.tensor import Interface, constant, recording
 from avedge.learn.fitting import fit
 from avedge.learn.paper import CWS, BagOfWords, Settings
@@ -32,11 +33,12 @@ from avedge.learn.paper.estimators import METHODS
 from avedge.learn.takes import read_takes
 from avedge.learn.words.noise import with_white_noise
 from avedge.learn.words.settings import WordSettings
-from avedge.model.decision import RULES, Commands
+from avedge.model.decision import Commands
 from avedge.model.forms import FAMILIES
 from avedge.model.graph_inputs import inputs_for
 from avedge.model.opinion import Opinion
 from avedge.model.terms import AlignmentTerm
+from avedge.rules import RULES
 from rigs.takes import take
 from talking import TAUGHT, say, write_clip, write_list
 
@@ -111,11 +113,22 @@ def test_a_graph_that_differs_is_not_written(demo_model, fault, monkeypatch, tmp
     else:
         commands = replace(commands, classes={stream: each[::-1] for stream, each in commands.classes.items()})
     wrong = replace(demo_model, commands=commands, streams=demo_model.streams | {"voice": voice})
-    monkeypatch.setattr(write, "command_graph", lambda _: command_graph(wrong))
+    monkeypatch.setattr(write, "command_graph", lambda _, **options: command_graph(wrong, **options))
     (path := tmp_path / "robot.onnx").write_text("old")
     with pytest.raises(ModelFileError, match=fault):
         export(demo_model, path)
     assert path.read_text() == "old"
+
+
+@pytest.mark.parametrize("method", ["default", "aud", "vid", "mkl"])
+def test_acceptance_is_checked_even_if_the_model_rejects_every_clip(demo_model, paper_takes, method, tmp_path):
+    model = demo_model if method == "default" else paper_model(paper_takes, method, "chi2")
+    agreement = check_commands(model, command_graph(model, with_encoder=False), reference_probes(model))
+    assert agreement.accepted >= len(model.names)
+    if method == "default":
+        stranger = write_clip(tmp_path / "other.mkv", say(TAUGHT[0], 0)[0])
+        assert model.classify(stranger, sensitivity=1).command is None
+        assert export(model, tmp_path / "robot.onnx", stranger).accepted >= len(model.names)
 
 
 def test_export_never_overwrites_the_model(cli, demo_model_file):

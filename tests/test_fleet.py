@@ -2,12 +2,13 @@
 
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from avedge.errors import SettingError
-from avedge.fleet import wheels
+from avedge.fleet import offline, wheels
 from avedge.fleet.plan import Order, Plan
 from avedge.fleet.remote import without_credentials
 from avedge.fleet.settings import settings_files
@@ -91,3 +92,31 @@ def test_training_classifying_and_deploying_import_nothing_that_windows_lacks():
     absent = "import sys; sys.modules.update(dict.fromkeys('fcntl grp pwd resource termios'.split()))"
     used = "import avedge.cli.deploy, avedge.cli.classify, avedge.model.batch, avedge.learn.train, avedge.learn.export"
     subprocess.run([sys.executable, "-c", f"{absent}; {used}"], check=True)
+
+
+def test_a_laptop_fetches_what_the_boards_python_needs_and_not_its_own(tmp_path, monkeypatch):
+    def made(name, *requirements, version="1"):
+        with zipfile.ZipFile(path := tmp_path / f"{name}-{version}-py3-none-any.whl", "w") as archive:
+            needs = "".join(f"Requires-Dist: {each}\n" for each in requirements)
+            header = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nProvides-Extra: web\n"
+            archive.writestr(f"{name}-{version}.dist-info/METADATA", header + needs)
+            archive.writestr(f"{name}-{version}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+        return path
+
+    wheel = made("robot", 'server; extra == "web"', 'laptop; python_version != "3.99"')
+    made("server", 'backport; python_version == "3.99"', 'pinned<2; platform_machine == "riscv64"', "pinned")
+    made("backport", 'deeper; python_full_version == "3.99.2"')
+    made("deeper"), made("laptop"), made("pinned"), made("pinned", version="2")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    facts = {"machine": "riscv64", "glibc": "2.36", "python": "3.99", "python_full": "3.99.2"}
+    fetched = sorted(path.name.partition("-py3")[0] for path in offline.libraries(wheel, ["web"], facts, tmp_path))
+    assert fetched == ["backport-1", "deeper-1", "pinned-1", "robot-1", "server-1"]
+
+
+def test_a_windows_laptop_names_the_boards_folder_with_forward_slashes():
+    windows = (
+        "from avedge.fleet.board import layout; layout.CLIPS = __import__('pathlib').PureWindowsPath(layout.CLIPS)"
+    )
+    script = f"{windows}; from avedge.fleet.pull import USUAL_FOLDERS; print(*USUAL_FOLDERS)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "/var/lib/avedge/clips ~/clips\n"

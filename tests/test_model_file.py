@@ -37,7 +37,7 @@ def test_a_newer_format_is_refused(demo_model, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(file, "FORMAT_VERSION", file.FORMAT_VERSION + 1)
         demo_model.save(tmp_path / "new.avedge")
-    with pytest.raises(ModelFileError, match=r"new\.avedge: was made by a newer avedge"):
+    with pytest.raises(ModelFileError, match=r"new\.avedge: was made by a newer avedge \(its format is 3.* up to 2"):
         avedge.load(tmp_path / "new.avedge")
 
 
@@ -74,7 +74,7 @@ def test_other_files_are_refused_by_name(tmp_path):
 
 def test_any_safetensors_reader_can_see_what_a_model_is(demo_model_file):
     manifest = json.loads(safetensors.numpy.load_file(demo_model_file)["manifest"].tobytes())
-    assert (manifest["format"], manifest["kind"]) == (1, "commands")
+    assert (manifest["format"], manifest["kind"]) == (2, "commands")
     assert "turn left" in manifest["model"]["commands"]["names"]
 
 

@@ -16,8 +16,8 @@ from avedge.learn.paper.choice import choose
 from avedge.learn.paper.estimators import METHODS
 from avedge.learn.takes import read_takes
 from avedge.media.clips import Clip
-from avedge.model.decision import BOTH
 from avedge.model.forms import FAMILIES
+from avedge.rules import BOTH
 
 DEMO = Path(avedge.__file__).parent / "demo_clips"
 SETTINGS = Settings(codewords=60)

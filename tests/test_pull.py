@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 from avedge.fleet.pull import Pulled, Puller
 from avedge.fleet.ssh import BoardError
+from avedge.media.rule_file import keep_rules, read_rules
+from avedge.rules import Ruling, in_force
 from avedge.teach.folder import ClipFolder
 from rigs import sshd as sshd_rig
 
@@ -65,6 +67,59 @@ def test_two_robots_with_the_same_file_names_are_merged_once(pull, tmp_path):
     (clips / "arrêt/b-2.wav").unlink()
     assert pull("b")[1].startswith("b: 0 new, 2 here already, 1 pulled before and removed")
     assert pull("--again", "b")[1].startswith("b: 1 new")
+
+
+@pytest.mark.rig(*sshd_rig.PROGRAMS)
+def test_a_take_that_was_moved_on_the_board_moves_here_and_one_that_was_moved_here_stays(pull, tmp_path):
+    board, clips = tmp_path / "a/clips", tmp_path / "clips"
+    fill(board, {"go/1.wav": b"1", "go/2.wav": b"2", "go/3.wav": b"3", "stop/1.wav": b"4", "_other/1.wav": b"5"})
+    pull("a")
+    (board / "go/1.wav").rename(board / "stop/9.wav")
+    (clips / "go/a-2.wav").rename(clips / "stop/mine.wav")
+    assert pull("a") == (0, "a: 0 new, 4 here already, 1 moved as on the board\n", "")
+    assert pull("a") == (0, "a: 0 new, 5 here already\n", "")
+
+    (board / "go/3.wav").rename(board / "stop/3.wav")
+    (clips / "go/a-3.wav").rename(clips / "_other/3.wav")
+    for _ in range(2):
+        status, out, err = pull("a")
+        assert (status, out, "3.wav: is a take of 'stop' on the board" in err) == (
+            1,
+            "a: 0 new, 4 here already\n",
+            True,
+        )
+    assert pull("--again", "a")[0] == 0
+    labels = {content: name.partition("/")[0] for name, content in takes_in(clips).items()}
+    assert labels == {b"1": "stop", b"2": "stop", b"3": "stop", b"4": "stop", b"5": "_other"}
+
+
+@pytest.mark.rig(*sshd_rig.PROGRAMS)
+def test_a_label_in_doubt_is_named_and_the_first_releases_ledger_still_holds(pull, tmp_path):
+    fill(tmp_path / "a/clips", {"stop/1.wav": b"moved", "go/2.wav": b"gone", "go/3.wav": b"two", "up/3.wav": b"two"})
+    ledger = "".join(f"{hashlib.sha256(content).hexdigest()}\n" for content in (b"moved", b"gone"))
+    fill(tmp_path / "clips", {"go/a-1.wav": b"moved", ".pulled": ledger.encode()})
+    status, out, err = pull("a")
+    assert (status, out) == (1, "a: 1 new, 0 here already, 1 pulled before and removed since (see --again)\n")
+    assert "a-1.wav: is a take of 'stop' on the board" in err and "is a take of 'go' and 'up' on the board" in err
+
+
+@pytest.mark.rig(*sshd_rig.PROGRAMS)
+def test_rules_come_with_the_takes_and_the_later_change_wins(pull, tmp_path):
+    board, clips = tmp_path / "a/clips", tmp_path / "clips"
+    fill(board, {"go/1.wav": b"1"})
+    keep_rules(board, {"go": Ruling("both", 1), "stop": Ruling("priority", 1)})
+    assert "the rule of 'go' is now both" in pull("a")[1]
+    assert in_force(read_rules(clips)) == {"go": "both", "stop": "priority"}
+    keep_rules(clips, {"go": Ruling("none", 2), "up": Ruling("voice-only", 1)})
+    keep_rules(board, {"stop": Ruling("none", 2), "up": Ruling("both", 1)})
+    status, _, err = pull("a")
+    assert (status, "'up' was set to both there, and to voice-only here" in err) == (1, True)
+    assert in_force(read_rules(clips)) == {"up": "voice-only"}
+    assert pull("a") == (0, "a: 0 new, 1 here already\n", "")
+
+    fill(board, {"commands.toml": b"[go", "go/2.wav": b"2"})
+    status, out, err = pull("a")
+    assert (status, out, "its rules were not pulled" in err) == (1, "a: 1 new, 1 here already\n", True)
 
 
 @pytest.mark.rig(*sshd_rig.PROGRAMS)

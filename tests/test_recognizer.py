@@ -128,6 +128,50 @@ def test_a_word_with_a_hole_in_it_is_dropped(demo_model):
     assert events + recognizer.flush() == []
 
 
+def replayed(recognizer, recording, start_s, end_s, sound_clock_s=0.0, frame_clock_s=0.0):
+    events = []
+    for index in range(round(start_s * 15), round(end_s * 15)):
+        first, last = (round(at / 15 * RATE) for at in (index, index + 1))
+        events += recognizer.push_audio(recording[0][first:last], RATE, sound_clock_s + first / RATE)
+        events += recognizer.push_frame(recording[1][index].image, frame_clock_s + index / 15)
+    return events
+
+
+@pytest.mark.parametrize("step_s", [-30, -3, 30])
+@pytest.mark.parametrize("at_s", [2.0, 2.4, 2.8])
+def test_a_command_that_a_clocks_step_cuts_off_never_comes_later(demo_model, recording, step_s, at_s):
+    recognizer = avedge.Recognizer(demo_model)
+    replayed(recognizer, recording, 0, at_s, 100, 100)
+    events = []
+    for round_ in range(12):  # "turn left", until the clock has passed the moment of the step again
+        origin_s = 100 + at_s + step_s + 3.4 * round_ - 4
+        events += replayed(recognizer, recording, 4, 7.4, origin_s, origin_s)
+    assert [event.command for event in events + recognizer.flush()] == ["turn left"] * 12
+
+
+def test_a_mute_keeps_the_time_that_it_has_left_when_the_clock_steps_back(demo_model, recording):
+    recognizer = avedge.Recognizer(demo_model)
+    for stream in ("voice", "gesture"):
+        recognizer.mute(stream, 100, 104)
+    events = replayed(recognizer, recording, 0, 0.6, 100, 100) + replayed(recognizer, recording, 0.6, 7.4, 70, 70)
+    assert [event.command for event in events + recognizer.flush()] == ["turn left"]
+
+
+@pytest.mark.parametrize("clocks_s", [(0, 1.8e9), (1.8e9, 0), (0, 8)])
+def test_streams_on_different_clocks_are_refused_before_any_event(demo_model, recording, clocks_s):
+    with pytest.raises(SettingError, match="stamp both by one clock"):
+        replayed(avedge.Recognizer(demo_model), recording, 0, 1.4, *clocks_s)
+
+
+def test_a_camera_that_returns_after_a_minute_is_on_the_same_clock(demo_model, recording):
+    recognizer = avedge.Recognizer(demo_model)
+    replayed(recognizer, recording, 0, 0.6)
+    for second in range(1, 60):
+        recognizer.push_audio(np.zeros(RATE), RATE, second - 0.4)
+    events = replayed(recognizer, recording, 0.6, 7.4, 59, 59)
+    assert [event.command for event in events + recognizer.flush()] == ["come here", "turn left"]
+
+
 @pytest.mark.parametrize("kind", ["silence", "hiss", "hum", "clicks"])
 def test_sounds_that_are_not_speech_give_nothing(demo_model, kind):
     time_s, rng = np.arange(10 * RATE) / RATE, np.random.default_rng(0)

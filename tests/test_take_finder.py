@@ -6,6 +6,8 @@ import subprocess
 import numpy as np
 import pytest
 
+from avedge.live.checkup import judge_sound
+from avedge.live.levels import level_db
 from avedge.media.clips import Clip
 from avedge.media.decode import Picture, Sound, clip_pictures, clip_sound
 from avedge.media.footage import Footage
@@ -57,7 +59,7 @@ def test_each_take_is_cut_out_whole_with_only_its_streams(streams, demo_model, t
     ("fault", "streams", "words"),
     [
         ({"gain": 12}, BOTH, "clipped"),
-        ({"gain": 0.01, "hiss": 2e-5}, ("voice",), "faint"),
+        ({"gain": 0.2, "hiss": 0.02}, ("voice",), "faint"),
         ({"gain": 0}, BOTH, "silent; speak too"),
         ({"gain": 0}, ("voice",), "silent; speak up"),
         ({"gain": 0, "hiss": 0}, ("voice",), "only zeros"),
@@ -70,6 +72,20 @@ def test_a_bad_take_is_rejected_with_its_reason(fault, streams, words):
     (verdict,) = verdicts(stream([lesson("stop", 1)], 13, **fault), streams)
     assert verdict.footage is None
     assert words in verdict.remark
+
+
+def test_a_quiet_but_clean_take_is_kept_and_recognised(demo_model, tmp_path):
+    """As from an I2S microphone: speech near -65 dBFS, over noise at -90."""
+    (verdict,) = verdicts(stream([lesson("stop", 1)], 9, gain=0.005, hiss=3e-5), ("voice",))
+    assert max(level_db(sound.samples) for sound in verdict.footage.sounds) < -55
+    assert demo_model.classify(saved(verdict.footage, tmp_path)).command == "stop"
+    assert not any(finding.fault for finding in judge_sound("it", verdict.footage.sounds))
+
+
+def test_a_burst_of_hiss_is_no_take():
+    hiss = np.random.default_rng(0).normal(0, 0.05, 9_600).astype(np.float32)
+    (verdict,) = verdicts(stream([lesson("stop", 1)._replace(sound=hiss)], 9), ("voice",))
+    assert (verdict.footage, "steady noise" in verdict.remark) == (None, True)
 
 
 @pytest.mark.parametrize("streams", [BOTH, ("voice",)])
@@ -108,6 +124,13 @@ def test_what_never_ends_is_no_command_but_is_something_to_ignore():
     assert verdicts(stream([talk], 12, moving=False), ("voice",), anything=True)[0].footage
     dance = take._replace(images=(take.images[10:28] + take.images[28:10:-1]) * 4)
     assert "never stopped" in verdicts(stream([dance], 14))[0].remark
+
+
+def test_a_message_gives_the_limit_as_it_is():
+    take = lesson("come here", 1)
+    said = np.flatnonzero(abs(take.sound) > 0.05)
+    talk = take._replace(sound=np.tile(take.sound[said[0] : said[-1]], 30)[: round(5.8 * 16_000)])
+    assert "keep to 5.5 s" in verdicts(stream([talk], 12, moving=False), ("voice",))[0].remark
 
 
 def test_a_silent_movement_is_something_to_ignore():

@@ -91,6 +91,24 @@ def test_a_cough_among_the_takes_is_named_and_not_learned(spoken):
     assert model.classify(first).command is None
 
 
+@pytest.mark.parametrize(("length_s", "margin_s"), [(0.3, 0), (0.6, 0), (2, 0), (0.6, 0.5)])
+@pytest.mark.parametrize("kind", ["hiss", "rumble"])
+def test_steady_noise_is_no_take_and_no_command(spoken, demo_model, kind, length_s, margin_s):
+    for number, rng in enumerate(np.random.default_rng(0).spawn(3)):
+        noise = np.convolve(rng.normal(0, 0.02, round(length_s * RATE)), np.ones(8 if kind == "rumble" else 1), "same")
+        noise = np.pad(noise, round(margin_s * RATE))
+        write_wav(path := spoken / "noise" / f"{number}.wav", noise + rng.normal(0, 1e-4, len(noise)))
+        assert demo_model.classify(path, sensitivity=1).command is None
+    with pytest.raises(ClipError) as raised:
+        avedge.train(spoken, voice="mfcc")
+    assert ["a steady noise" in problem for problem in raised.value.problems] == [True] * 3
+
+
+@speaks
+def test_a_held_vowel_is_a_take(spoken):
+    assert "ah" in avedge.train(teach(spoken, {"ah": ("aaah", None, 0)}), voice="mfcc").names
+
+
 def test_training_works_where_the_cache_cannot_be_written(spoken, tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("AVEDGE_CACHE", str(tmp_path / "file" / "cache"))

@@ -1,5 +1,11 @@
 """Spoken and gestured commands for robots, learned from a few takes."""
 
+import os as _os
+
+# onnxruntime and the model hub's client report on their users unless these are set before they are imported. Here,
+# that holds for every module of the package, and for each child process.
+_os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+
 # Names load on first use, so that the command line starts at once and a board never imports training code.
 TYPE_CHECKING = False
 if TYPE_CHECKING:

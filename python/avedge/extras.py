@@ -7,13 +7,12 @@ from avedge.errors import MissingExtraError
 _FILES = ("av", "tqdm")
 _TRAIN = ("huggingface_hub", "joblib", "matplotlib", "onnx", "platformdirs", "python_speech_features", "sklearn")
 _EXTRAS = {
-    "mic": ("Listening to a microphone", ("pyaudio",)),
+    "mic": ("Listening to a microphone", ("sounddevice",)),
     "files": ("Reading audio and video files", _FILES),
     "train": ("Training", _FILES + _TRAIN),
     "web": ("Serving the page", (*_FILES, "aiohttp")),
     "cluster": ("Running on a Dask cluster", ("distributed",)),
 }
-_FIRST = {"mic": " (on Debian, after sudo apt install portaudio19-dev python3-dev gcc)"}
 
 
 def require(extra: str) -> None:
@@ -21,4 +20,4 @@ def require(extra: str) -> None:
     job, modules = _EXTRAS[extra]
     if missing := [module for module in modules if find_spec(module) is None]:
         install = f'pip install ".[{extra}]" in a clone of the avedge repository'
-        raise MissingExtraError(f"{job} needs {', '.join(missing)}: run {install}{_FIRST.get(extra, '')}")
+        raise MissingExtraError(f"{job} needs {', '.join(missing)}: run {install}")

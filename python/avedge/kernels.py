@@ -5,10 +5,10 @@ dtypes are converted first. Bad input raises `ValueError`, which names the argum
 """
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from avedge import _core
-from avedge.arrays import Floats, Image, Indices
+from avedge.arrays import Doubles, Floats, Image, Indices
 
 __all__ = [
     "Doubles",
@@ -24,8 +24,6 @@ __all__ = [
     "simd_level",
     "warp",
 ]
-
-Doubles = NDArray[np.float64]
 
 
 def nearest_codeword(descriptors: ArrayLike, codebook: ArrayLike) -> Indices:

@@ -58,7 +58,7 @@ def total_error(joint: ArrayLike, sigma: ArrayLike, cell: float = 1.0, discrimin
 def estimation_variance(weights: ArrayLike, variances: ArrayLike, densities: ArrayLike = 1.0) -> float:
     """Eq. 11, up to its constant: prod_j p_j^(2 s_j) sum_j s_j^2 sigma_j^2. With equal densities it is Eq. 12."""
     shares = np.asarray(weights, float)
-    return float(np.prod(np.power(densities, 2 * shares)) * (shares**2 * np.asarray(variances)).sum())
+    return float(np.prod(np.asarray(densities, float) ** (2 * shares)) * (shares**2 * np.asarray(variances)).sum())
 
 
 def from_variances(variances: ArrayLike) -> _Doubles:
@@ -106,7 +106,7 @@ def from_errors(errors: ArrayLike, variances: ArrayLike = 1.0) -> _Doubles:
 
 def variance_ratio(weight_ratios: ArrayLike, error_ratios: ArrayLike) -> float:
     """Eq. 17 solved for sigma_2^2 / sigma_1^2, from pairs of s_1 / s_2 and error_2 / error_1, on a log scale."""
-    return float(np.exp(np.mean(np.log(weight_ratios) - np.log(error_ratios))))
+    return float(np.exp(np.mean(np.log(np.asarray(weight_ratios, float)) - np.log(np.asarray(error_ratios, float)))))
 
 
 def error_in_condition(clean_error: float, condition: float) -> float:

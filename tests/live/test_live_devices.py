@@ -78,6 +78,10 @@ def test_a_microphone_is_found_by_name_under_another_number_and_at_any_format(ru
     assert daemon.until_events(1) == ["stop"]
 
 
+def test_the_log_names_the_source_behind_the_default_microphone(run, microphone):
+    run().until_said("the microphone 'default' (Monitor of Null Output) is open")
+
+
 def test_a_usb_camera_is_found_under_another_number(camera, tmp_path, monkeypatch):
     """No V4L2 device is to be had, so sysfs is a folder here and each device a FIFO."""
     monkeypatch.setattr(cameras, "SYSFS", tmp_path / "usb")
@@ -103,6 +107,7 @@ def test_a_usb_camera_is_found_under_another_number(camera, tmp_path, monkeypatc
     watched = device.Device(cameras.Camera(settings.CameraSettings(device=0)), lambda piece: None)
     try:
         wait_for(lambda: watched.state == "ok", lambda: watched.problem)
+        assert watched.source.full_label == f"the camera '0' (Front at {tmp_path}/video0)"
         plug(0, "Rear", None)
         plug(1, "Front", None, index=1)
         first.set()
@@ -120,7 +125,7 @@ def test_the_ribbon_camera_at_a_width_that_would_be_padded(run, camera, tmp_path
     path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     size = "camera.width_px = 330\ncamera.height_px = 288"
     daemon = run("--microphone", "none", "--camera", "ribbon", toml=size, variables=path)
-    daemon.until_said("is open")
+    daemon.until_said("(imx219) is open")
     camera.play(take("stop").images)
     assert daemon.until_events(1) == ["stop"]
 
@@ -145,15 +150,13 @@ def test_zeros_and_darkness_are_unhealthy_until_they_end(model_path, camera, mon
 
 
 def test_an_input_overflow_is_reported_and_listening_goes_on(run, microphone, tmp_path):
-    # A sound server buffers where a sound card would overflow, so PortAudio's flag is set on its way to the callback.
+    # A sound server buffers where a sound card would overflow, so PortAudio's flag is set on its way to the reader.
     (tmp_path / "sitecustomize.py").write_text(
-        "import itertools, pyaudio\n"
-        "real, calls = pyaudio.PyAudio.open, itertools.count()\n"
-        "def open(*arguments, stream_callback, **options):\n"
-        "    def callback(samples, count, times, flags):\n"
-        "        return stream_callback(samples, count, times, pyaudio.paInputOverflow * (next(calls) in (3, 5)))\n"
-        "    return real(*arguments, stream_callback=callback, **options)\n"
-        "pyaudio.PyAudio.open = open\n"
+        "import itertools, sys\n"
+        "if 'microphone_process' in sys.orig_argv[-1]:\n"
+        "    from sounddevice import RawInputStream as Stream\n"
+        "    real, calls = Stream.read, itertools.count()\n"
+        "    Stream.read = lambda *arguments: (real(*arguments)[0], next(calls) in (3, 5))\n"
     )
     daemon = run(variables={"PYTHONPATH": str(tmp_path)})
     daemon.until_said("overflowed")
@@ -190,6 +193,7 @@ def test_raw_samples_on_stdin_where_two_commands_2_s_apart_give_two_events(run, 
         stdin.write((stereo * 32767).astype("<i2").tobytes() + b"\0")
     assert daemon.wait() == 0
     assert [event["command"] for event in daemon.events] == ["stop", "stop"]
+    assert len(daemon.said("the sound on stdin has ended")) == (flag == "--microphone")
 
 
 def test_near_misses_are_logged_with_their_reason(run, microphone, camera):

@@ -11,10 +11,8 @@ import pytest
 import avedge
 from avedge.cli import main
 from avedge.live.settings import CameraSettings, Settings, read_settings
-from avedge.live.sources import microphone_process
 from avedge.live.sources.camera import Camera
 from avedge.live.sources.clock import SampleClock
-from avedge.live.sources.wire import DeviceError
 from rigs.daemon import Daemon
 from rigs.takes import DEMO, take
 
@@ -128,14 +126,4 @@ def test_a_recording_replays_with_one_event_for_each_command(model_path):
 def test_the_daemon_imports_nothing_for_training_or_files():
     script = "import sys, avedge.live.listen, avedge.live.service, avedge.live.outputs.mqtt; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"av", "sklearn", "scipy", "avedge.learn", "pyaudio"} & set(modules)
-
-
-@pytest.mark.parametrize(("name", "index"), [("USB Mic (hw:1,0)", 0), ("array", 2), ("USB Mic Pro", 1), ("usb", None)])
-def test_a_microphone_is_chosen_by_name_whatever_its_card_number(name, index):
-    inputs = [{"name": each} for each in ("USB Mic (hw:3,0)", "USB Mic Pro (hw:1,0)", "Array (hw:2,0)")]
-    if index is None:
-        with pytest.raises(DeviceError, match="could be"):
-            microphone_process._named(name, inputs)
-    else:
-        assert microphone_process._named(name, inputs) is inputs[index]
+    assert not {"av", "sklearn", "scipy", "avedge.learn", "sounddevice"} & set(modules)

@@ -146,7 +146,10 @@ def test_the_doctor_measures_good_devices(microphone, camera, broker, capsys):
     status = main(["doctor", "--camera", camera.url, "--mqtt", broker.url, "--seconds", "2"])
     report = capsys.readouterr().out
     assert status == 0, report
-    assert all(words in report for words in ("found 'default'", "0.0% clipped", "frames/s", "accepts this client"))
+    assert all(
+        words in report
+        for words in ("found 'default'", "(Monitor of Null Output)", "0.0% clipped", "frames/s", "accepts this client")
+    )
 
 
 def test_the_doctor_says_what_to_fix(microphone, camera, broker, capsys):

@@ -184,8 +184,67 @@ def test_retraining_keeps_the_models_settings_and_a_failure_keeps_the_model(run,
     assert len(page.get("library")["model"]["names"]) == 3
 
 
+def trained_rules(page, model, **request):
+    """Trains on the page, and gives the rules of the model that it makes."""
+    if request:
+        assert "error" not in page.post("train", **request)
+    assert page.until(lambda live: live["training"]["state"] != "running")["training"]["problems"] == []
+    return avedge.load(model).commands.rules
+
+
+def test_a_rule_outlasts_training_deleting_and_a_restart(run, microphone, clips, own_model):
+    rules = {"stop": "priority", "turn left": "both"}
+    daemon = run(*WEB, model=own_model)
+    page = Client.of(daemon)
+    assert avedge.train(clips, voice="mfcc").commands.rules == rules  # as on a laptop that has pulled the folder
+
+    page.post("train", confirmed=False)
+    page.post("rule", command="come here", rule="voice-only")
+    trained_rules(page, own_model)
+    rules["come here"] = "voice-only"
+    assert trained_rules(page, own_model, confirmed=False) == rules
+
+    (stop,) = (each for each in page.get("library")["commands"] if each["name"] == "stop")
+    deleted = page.post("delete", ids=[each["id"] for each in stop["takes"]], command="stop")
+    assert "stop" not in trained_rules(page, own_model, confirmed=True)
+    page.post("restore", **deleted)
+    assert trained_rules(page, own_model, confirmed=False) == rules
+
+    page.post("rule", command="turn left", rule=None)
+    daemon.process.terminate()
+    daemon.wait()
+    page = Client.of(run(*WEB, model=own_model))
+    assert trained_rules(page, own_model, confirmed=False) == {"come here": "voice-only", "stop": "priority"}
+
+
+def test_the_page_takes_up_rules_from_a_terminal_and_from_a_deployed_model(
+    run, microphone, cli, clips, own_model, tmp_path
+):
+    daemon = run(*WEB, model=own_model)
+    page = Client.of(daemon)
+    assert cli("train", clips, "-o", own_model, "--voice=mfcc", "--both=come here", "--no-rule=turn left")[0] == 0
+    assert trained_rules(page, own_model, confirmed=False) == {"come here": "both", "stop": "priority"}
+
+    laptop = shutil.copytree(clips, tmp_path / "laptop")
+    assert cli("train", laptop, "-o", own_model, "--voice=mfcc", "--no-rule=stop", "--priority=come here")[0] == 0
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.until_said("reloaded")
+    assert trained_rules(page, own_model, confirmed=False) == {"come here": "priority"}
+
+
+def test_it_asks_before_it_forgets_what_a_laptop_taught_it_to_ignore(run, microphone, clips, tmp_path):
+    laptop = shutil.copytree(clips, tmp_path / "laptop")
+    for folder, person in ((laptop, "synthetic-1"), (clips, "synthetic-2")):
+        shutil.copytree(DEMO / "clips" / "turn right" / person, folder / "_other")
+    avedge.train(laptop, voice="mfcc").save(model := tmp_path / "robot.avedge")
+    page = Client.of(run(*WEB, model=model))
+    assert "'_other'" in page.post("train", confirmed=False)["error"]
+    shutil.copytree(laptop / "_other", clips / "_other" / "bo")
+    assert trained_rules(page, model, confirmed=False) == {}
+
+
 def test_with_a_camera_alone_and_no_training_it_records_and_lets_go_when_left(run, camera, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['sklearn'] = sys.modules['pyaudio'] = None")
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['sklearn'] = sys.modules['sounddevice'] = None")
     variables = {"PYTHONPATH": str(tmp_path), "HOME": str(tmp_path)}
     daemon = run(*WEB, "--camera", camera.url, model=tmp_path / "clips", variables=variables)
     page = Client.of(daemon)

@@ -36,7 +36,8 @@ def install(folder):
     """Builds the wheel and installs it into `folder`, as for a board with no network. Returns the wheel."""
     with mock.patch.dict(os.environ, PATH=f"{rust_folder()}{os.pathsep}{os.environ['PATH']}"):
         wheel = built_wheel(REPO, "aarch64")
-    libraries = offline.libraries(wheel, [], {"machine": "aarch64", "glibc": "2.36", "python": "3.11"}, folder)
+    facts = {"machine": "aarch64", "glibc": "2.36", "python": "3.11", "python_full": "3.11.2"}
+    libraries = offline.libraries(wheel, [], facts, folder)
     board = ["--python-platform", "aarch64-manylinux_2_36", "--python-version", "3.11", "--target", folder / "site"]
     call(
         sys.executable, "-m", "uv", "pip", "install", "-n", "--no-index", "--python", sys.executable, *board, *libraries

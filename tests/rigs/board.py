@@ -126,7 +126,7 @@ class Board:
 
     def install_user(self):
         self.sh(
-            "dpkg -i --no-triggers --force-confnew /sudo.deb; dpkg -r --no-triggers --force-depends python3-pyaudio; "
+            "dpkg -i --no-triggers --force-confnew /sudo.deb; dpkg -r --no-triggers --force-depends libportaudio2; "
             "groupadd -rf systemd-journal; useradd -m -s /bin/sh -G sudo,systemd-journal pi; "
             f"echo {shlex.quote(f'pi:{PASSWORD}')} | chpasswd -c SHA256"
         )

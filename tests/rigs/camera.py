@@ -71,13 +71,23 @@ class Camera:
         self.kill()
 
 
+MODULE_2 = """Available cameras
+-----------------
+0 : imx219 [3280x2464 10-bit RGGB] (/base/soc/i2c0mux/i2c@1/imx219@10)
+    Modes: 'SRGGB10_CSI2P' : 640x480 [206.65 fps - (1000, 752)/1280x960 crop]
+                             1640x1232 [41.85 fps - (0, 0)/3280x2464 crop]
+                             1920x1080 [47.57 fps - (680, 692)/1920x1080 crop]
+                             3280x2464 [21.19 fps - (0, 0)/3280x2464 crop]
+"""
 _RIBBON = """#!{python}
-import argparse, os
+import argparse, os, sys
+if sys.argv[1:] == ["--list-cameras"]:
+    sys.exit(print({listing!r}))
 parser = argparse.ArgumentParser(allow_abbrev=False)
 for name in ("camera", "width", "height"):
     parser.add_argument("--" + name, type=int, required=True)
 parser.add_argument("--framerate", type=float)
-for name, value in (("codec", "yuv420"), ("timeout", "0"), ("output", "-")):
+for name, value in (("mode", "1640:1232"), ("codec", "yuv420"), ("timeout", "0"), ("output", "-")):
     parser.add_argument("--" + name, choices=[value], required=True)
 for name in ("nopreview", "flush"):
     parser.add_argument("--" + name, action="store_true", required=True)
@@ -89,7 +99,10 @@ os.execvp("ffmpeg", ["ffmpeg", "-nostdin", "-analyzeduration", "100000", "-threa
 
 
 def install_ribbon(folder, camera):
-    """Writes an rpicam-vid that shows `camera` through ffmpeg, with its rows padded as on a Pi 5."""
+    """Writes an rpicam-vid that shows `camera` through ffmpeg, with its rows padded as on a Pi 5.
+
+    It is a Module 2, and accepts only the mode that sees that sensor's full field.
+    """
     program = folder / "rpicam-vid"
-    program.write_text(_RIBBON.format(python=sys.executable, url=camera.url))
+    program.write_text(_RIBBON.format(python=sys.executable, url=camera.url, listing=MODULE_2))
     program.chmod(0o755)

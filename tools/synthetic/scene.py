@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -38,7 +39,7 @@ def film(
     phase = rng.uniform(0, 2 * np.pi)
     for index in range(round(duration_s * frame_rate)):
         time_s = index / frame_rate
-        peak = 0 if sound is None else np.abs(sound[round(time_s * SAMPLE_RATE) :][:800]).max(initial=0)
+        peak = 0 if sound is None else float(np.abs(sound[round(time_s * SAMPLE_RATE) :][:800]).max(initial=0))
         picture = figure.draw(movement.at(time_s), mouth=min(1, 3 * peak), sway_m=0.003 * np.sin(phase + 1.3 * time_s))
         yield np.clip(picture + rng.normal(0, 1.5, picture.shape), 0, 255).astype(np.uint8)
 
@@ -48,13 +49,14 @@ def write_mp4(path: Path, sound: Floats | None, frames: Iterable[Image] = (), fr
     pictures = [av.VideoFrame.from_ndarray(image, "rgb24") for image in frames]
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(path, "w", options={"fflags": "+bitexact"}) as file:
-        packets = []
+        packets: list[av.Packet[Any]] = []
         if pictures:
             video = file.add_stream("h264", frame_rate, {"crf": "25", "preset": "slow", "threads": "1"})
-            video.width, video.height = pictures[0].width, pictures[0].height
+            video.codec_context.width, video.codec_context.height = pictures[0].width, pictures[0].height
             packets += [packet for picture in (*pictures, None) for packet in video.encode(picture)]
         if sound is not None:
-            audio = file.add_stream("libopus", SAMPLE_RATE, {"b": "17k"}, layout="mono")
+            audio = file.add_stream("libopus", SAMPLE_RATE, {"b": "17k"})
+            audio.codec_context.layout = "mono"
             samples = av.AudioFrame.from_ndarray(sound[None], "flt", "mono")
             samples.sample_rate, samples.pts = SAMPLE_RATE, 0
             packets += audio.encode(samples) + audio.encode(None)

@@ -98,12 +98,12 @@ def _between_pauses(section: Floats) -> Iterator[Piece]:
     if powers.max() < 1e-6:
         return
     # A recording's own noise must not count as speech.
-    floor = min(5 * np.percentile(powers[powers > 0], 10) / powers.max(), 0.01)
+    floor = min(float(5 * np.percentile(powers[powers > 0], 10) / powers.max()), 0.01)
     speech = speech_steps(section, max(1e-3, floor)) > 0
     steps = np.flatnonzero(speech)
     for run in np.split(steps, np.flatnonzero(np.diff(steps) > _PAUSE_STEPS) + 1):
         if len(run) >= _SHORTEST_STEPS and powers[run].max() > 0.05 * powers.max():
-            start, end = max(0, run[0] - 1), run[-1] + 2
+            start, end = max(0, int(run[0]) - 1), int(run[-1]) + 2
             yield Piece.of(section[start * STEP_SAMPLES :], speech[start:end])
 
 

@@ -7,12 +7,15 @@ from collections.abc import Iterator
 
 import numpy as np
 import soxr
-from huggingface_hub import hf_hub_download
 from numpy.random import Generator
-from piper import PiperVoice, SynthesisConfig
 
 from avedge.arrays import Floats
 from avedge.media.sound import SAMPLE_RATE, to_mono
+
+# isort: split
+# After avedge, which turns their telemetry off.
+from huggingface_hub import hf_hub_download
+from piper import PiperVoice, SynthesisConfig
 
 ONSETS = ",,,,b,d,f,g,h,j,k,l,m,n,p,r,s,t,v,w,y,z,sh,ch,th,b,d,g,k,l,m,n,r,s,t,st,sp,sk,tr,br,gr,fl,kl,dr"
 VOWELS = "a,e,i,o,u,a,e,i,o,u,ee,oo,ay,ow,oy,ar,or,er,oa,ai,ie,aw"

@@ -134,7 +134,7 @@ def _over_a_pipe(log: _Log) -> Iterator[list[Output]]:
 
     threading.Thread(target=read, daemon=True).start()
     try:
-        yield [JsonLines(writing, lambda: None)]
+        yield [JsonLines(writing, lambda _: None)]
     finally:
         os.close(writing)
 

@@ -1,6 +1,8 @@
 """The command line. Each command is a module with `add_arguments` and `run`, imported only when it is called."""
 
 import argparse
+import errno
+import io
 import os
 import sys
 from importlib import import_module
@@ -29,17 +31,29 @@ def main(arguments: list[str] | None = None) -> int:
     # Work is shared out by clip and by stream; a library's own threads would only spin.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # Windows redirects to a code page that lacks most scripts
     try:
-        options = parse(arguments)
-        return int(options.run(options) or 0)
+        try:
+            options = parse(arguments)
+            return int(options.run(options) or 0)
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()  # here, where a failure can still be explained
     except AvedgeError as error:
         report(error)
         return 1
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
+    except OSError as error:
+        # Code that writes a file explains its own failures, so these come from printing.
+        if error.filename or error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
-        return 141
+        if error.errno == errno.EPIPE:
+            return 141
+        report(f"the output cannot be written ({error.strerror}); free some space, or send it elsewhere")
+        return 1
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:

@@ -28,6 +28,7 @@ def add_training(parser: ArgumentParser) -> None:
         ("--voice-only", "is never given by a gesture"),
     ):
         parser.add_argument(flag, action="append", default=[], metavar="COMMAND", help=f"a command that {meaning}")
+    parser.add_argument("--no-rule", action="append", default=[], metavar="COMMAND", help="removes a command's rule")
     parser.add_argument("--seed", type=int, default=0, help="for the codebooks (default: 0)")
     paper = parser.add_argument_group("the first paper's methods, which default to --voice mfcc-13 --gesture stip")
     paper.add_argument("--method", default="default", help="aud, vid, cat, cws or mkl, in place of avedge's own")
@@ -64,7 +65,7 @@ def given(options: Namespace, settings: Any) -> dict[str, Any]:
 
 
 def training(options: Namespace) -> dict[str, Any]:
-    names = ("voice", "gesture", "method", "kernel", "priority", "both", "voice_only", "seed")
+    names = ("voice", "gesture", "method", "kernel", "priority", "both", "voice_only", "no_rule", "seed")
     settings = None
     if any(getattr(options, name) is not None for name in _PAPER_SETTINGS):
         from avedge.learn.paper import Settings

@@ -15,7 +15,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--from", dest="source", metavar="FOLDER", help=f"on the boards (default: {' and '.join(USUAL_FOLDERS)})"
     )
-    parser.add_argument("--again", action="store_true", help="also takes that were pulled before and removed since")
+    parser.add_argument(
+        "--again", action="store_true", help="also takes that were removed here; in doubt, the board's labels"
+    )
     add_ssh(parser)
 
 
@@ -29,7 +31,11 @@ def run(options: Namespace) -> int:
         for problem in pulled.problems:
             report(f"{host.destination}: {problem}")
         failed |= bool(pulled.problems)
-        if pulled.new or pulled.present or not pulled.problems:
+        if pulled.new or pulled.present or pulled.moved or not pulled.problems:
             removed = f", {pulled.removed} pulled before and removed since (see --again)" * bool(pulled.removed)
-            print(f"{host.destination}: {len(pulled.new)} new, {pulled.present} here already{removed}", flush=True)
+            moved = f", {len(pulled.moved)} moved as on the board" * bool(pulled.moved)
+            counts = f"{len(pulled.new)} new, {pulled.present} here already{moved}{removed}"
+            print(f"{host.destination}: {counts}", flush=True)
+        for name, rule in pulled.rules.items():
+            print(f"{host.destination}: the rule of {name!r} is now {rule}", flush=True)
     return int(failed)

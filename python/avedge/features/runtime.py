@@ -2,6 +2,8 @@
 
 import onnxruntime
 
+onnxruntime.disable_telemetry_events()  # all that can still be done if the program imported it before avedge
+
 
 def open_graph(graph: bytes) -> onnxruntime.InferenceSession:
     """A session on one thread: results then repeat exactly, and no pool spins while the room is quiet."""

@@ -1,6 +1,7 @@
 """Fetches, on the laptop, what a board with no network needs."""
 
 import hashlib
+import shutil
 import subprocess
 import sys
 import urllib.request
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from avedge.fleet.remote import Facts, without_credentials
+from avedge.fleet.requirements import closure
 from avedge.fleet.ssh import BoardError
 
 _OLDEST_GLIBC = 17
@@ -15,20 +17,29 @@ _OLDEST_GLIBC = 17
 
 def libraries(wheel: Path, extras: Sequence[str], facts: Facts, folder: Path) -> list[Path]:
     """Wheels for the board's processor, C library and Python."""
-    machine, newest = facts["machine"], int(facts["glibc"].split(".")[1])
-    folder = folder / f"{machine}-{newest}-{facts['python']}-{'-'.join(extras)}"
-    if not folder.exists():
-        tags = [*(f"manylinux_2_{minor}" for minor in range(newest, _OLDEST_GLIBC - 1, -1)), "manylinux2014", "linux"]
-        command = [sys.executable, "-m", "pip", "download", "-q", "--only-binary=:all:", "--disable-pip-version-check"]
-        command += [f"--platform={tag}_{machine}" for tag in tags]
-        command += [f"--python-version={facts['python']}", "--dest", str(draft := folder.with_name("draft"))]
-        wanted = str(wheel.resolve()) + (f"[{','.join(extras)}]" if extras else "")
-        result = subprocess.run([*command, wanted], capture_output=True, text=True)
-        if result.returncode:
-            said = without_credentials(result.stderr.strip().rpartition("\n")[2])
-            raise BoardError(f"its libraries could not be fetched ({said}); this computer needs pip and a network")
-        draft.rename(folder)
-    return sorted(folder.glob("*.whl"))
+    folder = folder / f"{facts['machine']}-{facts['glibc']}-{facts['python_full']}-{'-'.join(extras)}"
+    wanted = {str(wheel.resolve()) + (f"[{','.join(extras)}]" if extras else "")}
+    while True:
+        needed, unmet = closure(wheel, extras, facts, folder.glob("*.whl"))
+        if not unmet:
+            return sorted(needed)
+        if unmet <= wanted:
+            raise BoardError(f"its libraries could not be fetched, as pip passes over {min(unmet)}; upgrade pip")
+        wanted |= unmet
+        shutil.rmtree(folder, ignore_errors=True)  # the next round may settle on other versions; pip has a cache
+        _download(sorted(wanted), facts, folder)
+
+
+def _download(requirements: list[str], facts: Facts, folder: Path) -> None:
+    newest = int(facts["glibc"].split(".")[1])
+    tags = [*(f"manylinux_2_{minor}" for minor in range(newest, _OLDEST_GLIBC - 1, -1)), "manylinux2014", "linux"]
+    command = [sys.executable, "-m", "pip", "download", "-q", "--only-binary=:all:", "--disable-pip-version-check"]
+    command += [f"--platform={tag}_{facts['machine']}" for tag in tags]
+    command += [f"--python-version={facts['python_full']}", "--dest", str(folder)]
+    result = subprocess.run([*command, *requirements], capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        said = without_credentials(result.stderr.strip().rpartition("\n")[2])
+        raise BoardError(f"its libraries could not be fetched ({said}); this computer needs pip and a network")
 
 
 def packages(facts: Facts, folder: Path) -> list[Path]:

@@ -28,5 +28,5 @@ def settings_files(config: Path | None, host: Host) -> dict[str, Path]:
         if (name := mqtt.get(setting)) and not name.startswith("/"):  # an absolute path is the board's own
             if ".." in Path(name).parts or Path(name).anchor or not (config.parent / name).is_file():
                 raise SettingError(f"{config}: mqtt.{setting} must be a file beside it, or a full path on the board")
-            files[str(SETTINGS.parent / name)] = config.parent / name
+            files[str(SETTINGS.parent / Path(name).as_posix())] = config.parent / name
     return files

@@ -18,7 +18,7 @@ from avedge.errors import SettingError
 
 PACKAGE = Path(avedge.__file__).parent
 _TOOL = Path("tools/build_wheel.py")
-_ROBOT_EXTRAS = ("files", "web")  # PyAudio, for [mic], comes from the board's own system
+_ROBOT_EXTRAS = ("files", "mic", "web")
 _CONTENT = (".py", ".onnx", ".safetensors", ".html", ".css", ".js", ".svg")
 
 

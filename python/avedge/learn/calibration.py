@@ -55,7 +55,7 @@ class Trials:
 
 def held_out(references: References, alignment: AlignmentTerm, recipe: Recipe) -> tuple[Trials, Trials | None]:
     """The trials of `leave_out`, by the default method's heads."""
-    classes, count = references.classes, references.classes.max() + 1
+    classes, count = references.classes, int(references.classes.max()) + 1
 
     def trials(rows: Indices, known: Indices) -> Trials:
         heads = fit_heads(references.only(known).kernel, classes[known], count, recipe.svm_c)

@@ -17,6 +17,7 @@ from avedge.learn.takes import Take, with_usual_streams
 from avedge.media.clips import OTHER
 from avedge.model.commands import CommandModel
 from avedge.model.decision import DEFAULT_SENSITIVITY, Answer, evidence_bar
+from avedge.rules import in_force
 
 TOGETHER = "all"
 _MOST_FOLDS = 8
@@ -73,7 +74,7 @@ def evaluate(
     takes, graph = setup.read(clips, progress)
     names = tuple(sorted({take.command for take in takes} - {OTHER}))
     fold_of, by_person = folds([take.command for take in takes], [take.clip.person for take in takes], _MOST_FOLDS)
-    count = len(np.unique(fold_of))
+    count, all_rules = len(np.unique(fold_of)), in_force(setup.rulings(clips, set(names), {}))
 
     def model(known: list[Take]) -> CommandModel:
         known, scarce = with_usual_streams(known)
@@ -81,7 +82,7 @@ def evaluate(
         if scarce or len(taught) < 2:
             left_out = "person" if by_person else "take"
             raise ClipError(f"{clips}: with a {left_out} left out, too few takes remain; record three of each command")
-        rules = {name: rule for name, rule in setup.rules.items() if name in taught}
+        rules = {name: rule for name, rule in all_rules.items() if name in taught}
         return fit(known, graph, rules, setup.seed, progress=False, choice=setup.choice)
 
     trials: list[Trial] = []

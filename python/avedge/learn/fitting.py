@@ -20,8 +20,9 @@ from avedge.learn.recipes import BUILTIN_VOICE, RECIPES, TRACK, Recipe
 from avedge.learn.takes import Take, loaded_encoder
 from avedge.media.clips import OTHER
 from avedge.model.commands import DEFAULT_METHOD, CommandModel
-from avedge.model.decision import BOTH, VOICE_ONLY, Commands
+from avedge.model.decision import Commands
 from avedge.model.scorer import IGNORED, Kernel, Rows, Scorer
+from avedge.rules import BOTH, VOICE_ONLY
 
 if TYPE_CHECKING:
     from avedge.learn.paper.choice import Choice
@@ -170,14 +171,15 @@ def _check_rules(commands: Commands) -> None:
     for name, rule in commands.rules.items():
         for stream in {BOTH: tuple(RECIPES), VOICE_ONLY: ("voice",)}.get(rule, ()):
             if stream not in commands.classes or commands.classes[stream][commands.names.index(name)] < 0:
-                raise SettingError(f"{name!r} is marked {rule} but its takes have no {stream}; record them with it")
+                remedy = "record them with it, or remove the rule by --no-rule or on the page"
+                raise SettingError(f"{name!r} is marked {rule} but its takes have no {stream}; {remedy}")
 
 
 def _scorer(
     stream: str, compared: _Stream, classes: Indices, takes: list[Take], names: tuple[str, ...]
 ) -> tuple[Scorer, list[str]]:
     """The stream's scorer, and advice on the takes that look mislabelled."""
-    recipe, count = compared.recipe, classes.max() + 1
+    recipe, count = compared.recipe, int(classes.max()) + 1
     references = replace(compared.references, classes=np.append(classes, IGNORED)[compared.references.classes])
     alignment = compared.kernel.alignment
     assert alignment

@@ -9,9 +9,10 @@ from avedge.errors import SettingError
 from avedge.features.movement import DENSE, DESCRIBERS, STIP
 from avedge.learn.progress import Progress
 from avedge.learn.takes import Take, read_takes
-from avedge.media.clips import Found
+from avedge.media.clips import Found, as_label
+from avedge.media.rule_file import read_rules, spelt_as
 from avedge.model.commands import DEFAULT_METHOD
-from avedge.model.decision import BOTH, PRIORITY, VOICE_ONLY
+from avedge.rules import BOTH, NO_RULE, PRIORITY, UNRULED, VOICE_ONLY, Rulings, merged
 
 if TYPE_CHECKING:
     from avedge.learn.paper.choice import Choice
@@ -32,6 +33,7 @@ class Options(TypedDict, total=False):
     priority: Collection[str]
     both: Collection[str]
     voice_only: Collection[str]
+    no_rule: Collection[str]
     seed: int
 
 
@@ -40,7 +42,7 @@ class Setup:
     voice: str | Path | None  # None where the method has no use for the stream
     gesture: str | None
     choice: "Choice | None"  # None for the default method
-    rules: dict[str, str]
+    marks: dict[str, str]  # the rules that the options give, and NO_RULE for those that they remove
     seed: int
 
     @classmethod
@@ -56,7 +58,17 @@ class Setup:
             gesture = (gesture or STIP) if "gesture" in choice.streams else None
         else:
             voice, gesture = voice or DEFAULT_VOICE, gesture or DENSE
-        return cls(voice, gesture, choice, _rules(options), options.get("seed", 0))
+        return cls(voice, gesture, choice, _marks(options), options.get("seed", 0))
+
+    def rulings(self, source: str | Path, names: set[str], inherited: Rulings) -> Rulings:
+        """Those of the model that is replaced, then of the folder, then of the options."""
+        stored = spelt_as(read_rules(Path(source)), names)
+        rulings = merged(stored, spelt_as(inherited, {*stored, *names}))
+        for name, rule in self.marks.items():
+            if rule == NO_RULE and name not in {*names, *rulings}:
+                raise SettingError(f"{name!r} is no command, so it has no rule to remove; they are {sorted(names)}")
+            rulings[name] = rulings.get(name, UNRULED).changed_to(rule)
+        return {name: ruling for name, ruling in sorted(rulings.items()) if ruling != UNRULED}
 
     def read(
         self, source: str | Path, progress: Progress, found: Found | None = None
@@ -65,7 +77,7 @@ class Setup:
         return read_takes(
             source,
             self.voice,
-            self.rules,
+            {name: rule for name, rule in self.marks.items() if rule != NO_RULE},
             gesture=self.gesture,
             gesture_copies=not self.choice,
             progress=progress,
@@ -82,11 +94,13 @@ def _choice(options: Options) -> "Choice | None":
     return choose(method, kernel, settings)
 
 
-def _rules(options: Options) -> dict[str, str]:
+def _marks(options: Options) -> dict[str, str]:
     marked = {PRIORITY: options.get("priority"), BOTH: options.get("both"), VOICE_ONLY: options.get("voice_only")}
+    marked[NO_RULE] = options.get("no_rule")
     rules: dict[str, str] = {}
     for rule, names in marked.items():
-        for name in [names] if isinstance(names, str) else names or ():
+        for text in [names] if isinstance(names, str) else names or ():
+            name = as_label(text) or text
             if rules.setdefault(name, rule) != rule:
                 raise SettingError(f"{name!r} is marked both {rules[name]} and {rule}; choose one")
     return dict(sorted(rules.items()))

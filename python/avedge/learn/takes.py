@@ -1,7 +1,6 @@
 """From labelled clips to takes: each stream described. Runs on every core, and is cached."""
 
 import hashlib
-import os
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -18,7 +17,9 @@ from avedge.features.gesture import AS_IS, TRAINING_VARIANTS, Variant
 from avedge.features.movement import DENSE, DESCRIBERS
 from avedge.features.observation import Bag, Observation
 from avedge.features.voice import encoder
+from avedge.features.voice.steadiness import is_hiss, is_steady
 from avedge.features.voice.utterances import clip_utterances
+from avedge.files import digest
 from avedge.learn import cache
 from avedge.learn.encoders import voice_graph
 from avedge.learn.progress import Progress, stage
@@ -128,7 +129,7 @@ def _take(
     span = (clip.start_s, clip.end_s, clip.audio == clip.video)
     try:
         if clip.audio and graph:
-            key = ("voice", digest(clip.audio), span, voice_key, clip.command == OTHER)
+            key = ("phrase", digest(clip.audio), span, voice_key, clip.command == OTHER)
             heard, clipped = cache.remembered(key, lambda: _voice(clip, graph))
             take = replace(take, clipped=clipped)
             _note(take, "voice", heard, NO_SPEECH)
@@ -151,17 +152,6 @@ def _note(take: Take, stream: str, observations: list[Observation] | None, gap: 
         take.gaps[stream] = gap
 
 
-def digest(path: Path) -> str:
-    status = path.stat()
-    return _file_digest(os.fspath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-@lru_cache(maxsize=64)  # a list may cut many clips from one long recording
-def _file_digest(path: str, *_: int) -> str:
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 @lru_cache(maxsize=1)
 def loaded_encoder(graph: bytes) -> encoder.Encoder:
     return encoder.Encoder(graph)
@@ -179,6 +169,8 @@ def _voice(clip: Clip, graph: bytes) -> tuple[list[Observation] | None, bool]:
     if clip.command == OTHER:
         return [loaded_encoder(graph).observe(utterance) for utterance in utterances], False
     said = utterances[0]
+    if (said.faint and is_steady(sound)) or is_hiss(said.samples[said.speech]):
+        return [], False
     speech = np.abs(said.samples[said.speech])
     clipped = bool(speech.max() > 0.95 and np.mean(speech > 0.9 * speech.max()) > 0.01)
     # The copy shows that a phrase is the same through a telephone or an 8 kHz microphone.

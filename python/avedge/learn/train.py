@@ -1,27 +1,36 @@
 """Training: from clips to a model."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-from avedge.errors import SettingError
+from avedge.errors import ModelFileError, SettingError
+from avedge.files import digest
 from avedge.learn.fitting import fit
 from avedge.learn.progress import Progress
 from avedge.learn.setup import Options, Setup
 from avedge.learn.takes import are_transcripts
 from avedge.learn.words.settings import WordSettings
-from avedge.media.clips import find_clips
-from avedge.model.commands import DEFAULT_METHOD
-from avedge.model.kinds import Model
+from avedge.media.clips import OTHER, find_clips
+from avedge.model.commands import DEFAULT_METHOD, CommandModel
+from avedge.model.kinds import Model, load
+from avedge.rules import Rulings, in_force
 
 
 def train(
-    clips: str | Path, *, words: WordSettings | None = None, progress: Progress = False, **options: Unpack[Options]
+    clips: str | Path,
+    *,
+    replaces: str | Path | None = None,
+    words: WordSettings | None = None,
+    progress: Progress = False,
+    **options: Unpack[Options],
 ) -> Model:
     """Learns the commands in a folder or list of clips. A ClipError lists everything that is wrong with them.
 
     `voice` is "whisper-tiny", "builtin", "mfcc" or an ONNX file. Commands in `priority` fire on either stream whatever
     else happens, those in `both` need phrase and gesture together, and those in `voice_only` are never given by a
-    gesture. `seed` is for the codebooks.
+    gesture. Those in `no_rule` lose their rule. Other commands keep the rules in the folder's commands.toml, and those
+    of the model file that this one `replaces`. `seed` is for the codebooks.
 
     `method` may be one of the first paper's: "aud", "vid", "cat", "cws" or "mkl". It takes a `kernel`, such as "chi2"
     or "gaussian=0.1", and `settings`; and by default the paper's descriptors, `voice="mfcc-13"` and `gesture="stip"`.
@@ -40,5 +49,36 @@ def train(
         return train_words(clips, found, words or WordSettings(), setup.seed, progress=progress is True)
     if words:
         raise SettingError(f"{clips}: has commands; leave out the options that are for connected words")
+    names = {clip.command for clip in found[0] if clip.command} - {OTHER}
+    inherited, notes = _inheritance(replaces)
+    rulings = setup.rulings(clips, names, inherited)
     takes, graph = setup.read(clips, progress, found)
-    return fit(takes, graph, setup.rules, setup.seed, progress=progress, choice=setup.choice)
+    rules = in_force(rulings)
+    model = fit(
+        takes,
+        graph,
+        {n: rule for n, rule in rules.items() if n in names},
+        setup.seed,
+        progress=progress,
+        choice=setup.choice,
+    )
+    notes += [
+        f"{name!r} is marked {rule} but has no takes. The rule waits for them; if you renamed it, mark the new name"
+        for name, rule in rules.items()
+        if name not in names
+    ]
+    ignored = {
+        digest(path) for t in takes if t.command == OTHER and t.observations and (path := t.clip.audio or t.clip.video)
+    }
+    return replace(model, advice=(*notes, *model.advice), rule_history=rulings, ignored_takes=tuple(sorted(ignored)))
+
+
+def _inheritance(path: str | Path | None) -> tuple[Rulings, list[str]]:
+    """The rulings of the model that is replaced, or a note on why there are none."""
+    if path is None or not Path(path).is_file() or not Path(path).stat().st_size:
+        return {}, []
+    try:
+        old = load(path)
+    except ModelFileError:
+        return {}, ["The file that this model replaces could not be read, so no rule was taken over from it"]
+    return old.rulings if isinstance(old, CommandModel) else {}, []

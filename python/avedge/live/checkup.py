@@ -1,6 +1,5 @@
 """What `avedge doctor` measures, through the daemon's own capture, and what it makes of it."""
 
-import shutil
 import threading
 import time
 from collections.abc import Iterator
@@ -11,8 +10,9 @@ import numpy as np
 
 from avedge.live import levels
 from avedge.live.settings import Settings
-from avedge.live.sources import camera, microphone
-from avedge.live.sources.device import OK, OPENING_S, STARTING, Device, is_blank
+from avedge.live.sources import camera, microphone, ribbon
+from avedge.live.sources.device import OK, ONLY_ZEROS, OPENING_S, STARTING, Device, is_blank
+from avedge.live.sources.remedies import MIXER
 from avedge.live.sources.source import Piece, Source
 from avedge.live.sources.wire import DeviceError
 from avedge.media.decode import Picture, Sound
@@ -34,17 +34,17 @@ def microphones() -> Iterator[Finding]:
             return
     try:
         for device in listed.result():
-            offer = f"up to {device['maxInputChannels']} channels, {device['defaultSampleRate']:.0f} Hz"
+            offer = f"up to {device['max_input_channels']} channels, {device['default_samplerate']:.0f} Hz"
             yield Finding(f"found {device['name']!r}: {offer}")
     except DeviceError as error:
-        yield Finding(f"PortAudio does not load ({error}); install libportaudio2", fault=True)
+        yield Finding(f"the microphones {error}", fault=True)
 
 
 def cameras() -> Iterator[Finding]:
     for path, name in camera.usb_cameras():
         yield Finding(f"found {name!r} at {path}")
-    if shutil.which(camera.RIBBON_PROGRAM):
-        yield Finding(f"found {camera.RIBBON_PROGRAM}, for the camera 'ribbon'")
+    for number, sensor in ribbon.sensors().items():
+        yield Finding(f"found {sensor.model!r} as ribbon:{number}")
 
 
 def measure(source: Source, length_s: float) -> Iterator[Finding]:
@@ -61,28 +61,29 @@ def measure(source: Source, length_s: float) -> Iterator[Finding]:
     if device.problem or len(pieces) < 2:
         yield Finding(device.problem or f"{source.label} sends next to nothing; check its cable", fault=True)
     elif sounds := [piece for piece in pieces if isinstance(piece, Sound)]:
-        yield from judge_sound(source.label, sounds)
+        yield from judge_sound(source.full_label, sounds)
     else:
-        yield from judge_pictures(source.label, [piece for piece in pieces if isinstance(piece, Picture)])
+        yield from judge_pictures(source.full_label, [piece for piece in pieces if isinstance(piece, Picture)])
     if source.overflows:
         yield Finding(f"its input overflowed {source.overflows} times; free a core", fault=True)
 
 
 def judge_sound(label: str, sounds: list[Sound]) -> Iterator[Finding]:
     if all(map(is_blank, sounds)):
-        yield Finding(f"{label} gives only zeros; check its mute switch, and its capture level in alsamixer", True)
+        yield Finding(f"{label} {ONLY_ZEROS}", True)
         return
     levels_db = [levels.level_db(sound.samples) for sound in sounds]
     quiet_db, loud_db = np.percentile(levels_db, 10), max(levels_db)
     clipped = levels.clipped_share(np.concatenate([sound.samples for sound in sounds]))
-    measured = f"background {quiet_db:.0f} dBFS, loudest {loud_db:.0f} dBFS, {clipped:.1%} clipped"
+    snr_db = levels.snr_db(sounds)
+    measured = f"background {quiet_db:.0f} dBFS, loudest {loud_db:.0f} dBFS, SNR {snr_db:.0f} dB, {clipped:.1%} clipped"
     yield Finding(f"{label}: {sounds[0].sample_rate} Hz, {measured}")
     if clipped > levels.CLIPPED_SHARE:
-        yield Finding("the sound clips; lower the capture level in alsamixer", fault=True)
-    elif loud_db < levels.FAINT_DB:
-        yield Finding("the sound is faint; if you spoke, come closer or raise the level in alsamixer", fault=True)
+        yield Finding(f"the sound clips; lower the capture level in {MIXER}", fault=True)
     elif quiet_db > _NOISY_DB:
         yield Finding("the background is loud; move the microphone away from fans and motors", fault=True)
+    elif snr_db < levels.LEAST_SNR_DB:
+        yield Finding("the sound is faint beside the background; if you spoke, come closer or speak up", fault=True)
 
 
 def judge_pictures(label: str, pictures: list[Picture]) -> Iterator[Finding]:

@@ -51,10 +51,12 @@ def serve(model_path: Path, settings: Settings, make_page: Callable[[], Page] | 
         else:
             reloads.put(None)
 
-    def stdout_closed() -> None:
-        log.warning("stdout is closed; %s", "commands still go to MQTT" if settings.mqtt.url else "stopping")
+    def stdout_closed(error: OSError) -> None:
+        closed = isinstance(error, BrokenPipeError)
+        problem = "is closed" if closed else f"cannot be written ({error.strerror})"
+        log.warning("stdout %s; %s", problem, "commands still go to MQTT" if settings.mqtt.url else "stopping")
         if not settings.mqtt.url:
-            exits.put(_BROKEN_PIPE)
+            exits.put(_BROKEN_PIPE if closed else 1)
 
     if hasattr(signal, "SIGHUP"):  # before the slow imports, during which it would end the process
         signal.signal(signal.SIGHUP, hang_up)
@@ -69,7 +71,7 @@ def serve(model_path: Path, settings: Settings, make_page: Callable[[], Page] | 
     cv2.setNumThreads(1)  # on frames this small, more only spin
     logs = StderrLog()
     if sys.stdout is None:
-        stdout_closed()
+        stdout_closed(BrokenPipeError())
     loaded = _behind_links(model_path)
     model = None if make_page and not os.path.lexists(model_path) else load(loaded)
     page = make_page() if make_page else None

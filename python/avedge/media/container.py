@@ -30,6 +30,8 @@ _WARM_UP_S = 1.0  # audio decoders need the packets before the first one that is
 _CHUNK_S = 0.1
 _JITTER_S = 0.04  # audio timestamps that stray less than this are rounding, not gaps
 _THREADED_FROM_PIXELS = 1280 * 720
+# Old taggers write Latin-1. PyAV 18, the last for Python 3.11, fails on that unless told; 19 has no such option.
+_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _CUT_OFF = "is cut off; copy or record it again"
 
 
@@ -43,7 +45,7 @@ def open_media(path: Path) -> Iterator["MediaFile"]:
             raise ClipError(f"{path}: is empty; copy or record it again")
         if is_cut_off(path):
             raise ClipError(f"{path}: {_CUT_OFF}")
-        with av.open(f"file:{path.absolute()}", container_options=_OPTIONS, metadata_errors="replace") as container:
+        with av.open(f"file:{path.absolute()}", container_options=_OPTIONS, **_TAGS) as container:
             yield MediaFile(path, container)
     except av.FFmpegError:
         raise ClipError(f"{path}: is damaged, or is not audio or video; save it again as WAV or MP4") from None
@@ -62,7 +64,9 @@ class MediaFile:
         # Phones add tracks that FFmpeg has no decoder for, such as spatial sound, beside an ordinary one.
         sounds = [s for s in container.streams.audio if s.codec_context]
         films = [s for s in container.streams.video if s.codec_context and not s.disposition & Disposition.attached_pic]
-        self._audio, self._video = next(iter(sounds), None), next(iter(films), None)
+        # Of several tracks, a player takes the first that is marked as the default.
+        self._audio = max(sounds, key=_is_default, default=None)
+        self._video = max(films, key=_is_default, default=None)
         streams = [stream for stream in (self._audio, self._video) if stream]
         if not streams:
             raise ClipError(f"{path}: has no audio or video that can be decoded; save it again as WAV or MP4")
@@ -108,9 +112,10 @@ class MediaFile:
         """Grey, upright frames with their times, which always rise, from `from_s` on."""
         stream = self._video
         assert stream
-        self._check_size(stream.width, stream.height)
-        stream.thread_type = "AUTO"
-        stream.codec_context.thread_count = 0 if stream.width * stream.height >= _THREADED_FROM_PIXELS else 1
+        decoder = stream.codec_context
+        self._check_size(decoder.width, decoder.height)
+        decoder.thread_type = "AUTO"
+        decoder.thread_count = 0 if decoder.width * decoder.height >= _THREADED_FROM_PIXELS else 1
         tick_s, step_s = float(stream.time_base or 0), 1 / float(stream.guessed_rate or 25)
         scaler, matrix, last_s = VideoReformatter(), None, None
         for frame in self._frames(stream, from_s):
@@ -168,6 +173,10 @@ class MediaFile:
                 f"{self.path}: its {width}x{height} frames are over the limit of {MAX_FRAME_SIDE_PX} pixels a side;"
                 " scale it down"
             )
+
+
+def _is_default(stream: AudioStream | VideoStream) -> bool:
+    return bool(stream.disposition & Disposition.default)
 
 
 def _scaled_size(frame: av.VideoFrame, pixel_aspect: float, max_side_px: int) -> tuple[int, int]:

@@ -61,10 +61,12 @@ class Footage:
         height, width = (side - side % 2 for side in self.pictures[0].image.shape)
         with av.open(file, "w", format="mp4") as container:
             video = container.add_stream("libx264", 15, _H264)
-            video.width, video.height, video.codec_context.time_base = width, height, tick
+            encoder = video.codec_context
+            encoder.width, encoder.height, encoder.time_base = width, height, tick
             if self.sounds:
-                audio = container.add_stream("flac", self.sounds[0].sample_rate, layout="mono", format="s16")
+                audio = container.add_stream("flac", self.sounds[0].sample_rate)
                 assert isinstance(audio, av.AudioStream)
+                audio.codec_context.layout, audio.codec_context.format = "mono", "s16"
                 sound = av.AudioFrame.from_ndarray(self._pcm()[None], "s16", "mono")
                 sound.sample_rate, sound.pts = self.sounds[0].sample_rate, 0
                 container.mux([*audio.encode(sound), *audio.encode()])

@@ -1,7 +1,7 @@
 """The model of single commands."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,9 +16,10 @@ from avedge.features.voice.utterances import LONGEST_S, Utterance, clip_utteranc
 from avedge.media.clips import Clip
 from avedge.media.decode import clip_pictures, clip_sound
 from avedge.model import file
-from avedge.model.decision import DEFAULT_SENSITIVITY, PRIORITY, Answer, Commands
+from avedge.model.decision import DEFAULT_SENSITIVITY, Answer, Commands
 from avedge.model.opinion import Opinion
-from avedge.model.scorer import Scorer
+from avedge.model.scorer import IGNORED, Scorer
+from avedge.rules import PRIORITY, Ruling, Rulings
 
 KIND = "commands"
 DEFAULT_METHOD = "default"
@@ -36,6 +37,8 @@ class CommandModel:
     advice: tuple[str, ...]
     gesture_descriptors: str = DENSE
     method: str = DEFAULT_METHOD
+    rule_history: Rulings = field(default_factory=dict)  # also of commands that it does not have
+    ignored_takes: tuple[str, ...] = ()  # the checksums of the files under _other
 
     def __post_init__(self) -> None:
         if self.gesture_descriptors not in DESCRIBERS:
@@ -47,6 +50,15 @@ class CommandModel:
     @property
     def names(self) -> tuple[str, ...]:
         return self.commands.names
+
+    @property
+    def rulings(self) -> Rulings:
+        """What a model that replaces this one inherits."""
+        return {name: Ruling(rule, 1) for name, rule in self.commands.rules.items()} | self.rule_history
+
+    @property
+    def ignores_takes(self) -> bool:
+        return any(len(scorer.heads.members[IGNORED]) for scorer in self.streams.values())
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -119,7 +131,7 @@ class CommandModel:
         return best
 
 
-NO_SPEECH = f"its sound is silent, too short, or holds no phrase of up to {LONGEST_S:.0f} s"
+NO_SPEECH = f"its sound is silent, too short, a steady noise, or holds no phrase of up to {LONGEST_S:g} s"
 NO_MOVEMENT = "its video is still, too short or too dark"
 
 

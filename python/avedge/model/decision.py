@@ -14,9 +14,8 @@ from avedge.arrays import Floats
 from avedge.errors import SettingError
 from avedge.model.joint import JointScorer
 from avedge.model.opinion import Opinion as Opinion
+from avedge.rules import BOTH, PRIORITY, RULES, VOICE_ONLY
 
-BOTH, VOICE_ONLY, PRIORITY = "both", "voice-only", "priority"
-RULES = (BOTH, VOICE_ONLY, PRIORITY)
 DEFAULT_SENSITIVITY = 0.5
 TOO_FAR = "not close enough to a command"
 CONFLICT = "the streams name different commands"
@@ -142,7 +141,7 @@ class Commands:
         return fair if len(fair) == len(self.classes) else None
 
     def _per_command(self, stream: str, evidence: _Row) -> _Row:
-        return np.append(np.maximum(evidence, _ABSENT / 2), _ABSENT)[self._classes[stream]]
+        return np.asarray(np.append(np.maximum(evidence, _ABSENT / 2), _ABSENT)[self._classes[stream]])
 
     def _stream_answers(self, opinions: dict[str, Opinion], chosen: int) -> dict[str, StreamAnswer]:
         """Of commands that share a stream's best class, it names the `chosen` one."""

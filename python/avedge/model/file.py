@@ -14,7 +14,7 @@ import safetensors.numpy
 from avedge.errors import ModelFileError
 from avedge.files import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KINDS = ("commands", "words")
 MAX_MODEL_BYTES = 1_000_000_000
 
@@ -61,7 +61,8 @@ def read(path: Path, kinds: dict[str, type[Stored]]) -> Stored:
         if manifest["kind"] in set(KINDS) - kinds.keys():
             raise ModelFileError(f"{path}: is a model of {manifest['kind']}; this takes one of {' or '.join(kinds)}")
         if manifest["format"] > FORMAT_VERSION or manifest["kind"] not in kinds:
-            raise ModelFileError(f"{path}: was made by a newer avedge (format {manifest['format']}); upgrade this one")
+            formats = f"its format is {manifest['format']}, and this one reads up to {FORMAT_VERSION}"
+            raise ModelFileError(f"{path}: was made by a newer avedge ({formats}); upgrade this one")
         model: Stored = _restore(kinds[manifest["kind"]], manifest["model"], tensors)
         for name, version in model.descriptor_versions.items():
             if (taught := manifest.get("descriptors", {}).get(name, 0)) != version:

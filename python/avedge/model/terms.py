@@ -110,10 +110,10 @@ class AlignmentTerm:
         return np.split(self.steps, np.cumsum(self.lengths)[:-1])
 
     def distances(self, observation: Observation) -> Floats:
-        return 1 - self.similarities(observation.track)
+        return np.asarray(1 - self.similarities(observation.track))
 
     def similarities(self, track: Floats) -> Floats:
-        return np.maximum(kernels.align(track, self.steps, self.lengths, STEP_COSTS), _WORST_SIMILARITY)
+        return kernels.align(track, self.steps, self.lengths, STEP_COSTS).clip(_WORST_SIMILARITY)
 
     def recheck(self, track: Floats, nearest_first: Indices) -> tuple[float, float]:
         """The track's similarity to the consensus of these references, in which one person's ways cancel out;

@@ -15,7 +15,7 @@ from avedge.stream.senses import Notice
 
 WINDOW_S = 1.6  # a phrase and a gesture with at most this between them are one command
 WAIT_CAP_S = 1.7  # the longest that a decision waits, after one stream's end, for the other to finish
-_MEMORY_S = 10.0  # more than the window and the longest gesture
+_MEMORY_S = 15.0  # more than the window, the longest gesture, and the skew between streams
 _NEAR_CONFIDENCE = 0.08
 
 

@@ -15,6 +15,7 @@ from avedge.model.commands import CommandModel
 from avedge.model.decision import DEFAULT_SENSITIVITY, evidence_bar
 from avedge.model.kinds import Model
 from avedge.stream.arbiter import Arbiter
+from avedge.stream.clocks import MAX_SKEW_S, Clocks
 from avedge.stream.events import Event, NearMiss
 from avedge.stream.senses import Hearing, Notice, Sight
 from avedge.stream.sentences import SentenceReader
@@ -41,7 +42,7 @@ class Recognizer:
         if isinstance(model, str | Path):
             raise SettingError(f"{model}: is a path; give the model, as from avedge.load(path)")
         streams = [streams] if isinstance(streams, str) else streams
-        self._hearing = Hearing()
+        self._hearing, self._clocks = Hearing(), Clocks()
         self._queues: dict[str, deque[Notice]] = {"voice": deque(), "gesture": deque()}
         if unknown := set(streams or ()) - self._queues.keys():
             raise SettingError(f"there is no stream {unknown.pop()!r}: give {' or '.join(self._queues)}")
@@ -101,12 +102,30 @@ class Recognizer:
             [*self._read_s.values(), *(queue[-1].time_s for queue in self._queues.values() if queue)], default=0
         )
         self._read_s.clear()
-        return self._merge(()) + self._arbiter.step("voice", Notice(end_s, None, []), end_s, last=True)
+        self._clocks = Clocks()
+        events = self._merge(()) + _fresh(self._arbiter.step("voice", Notice(end_s, None, []), end_s, last=True))
+        self._start_afresh()
+        return events
+
+    def _start_afresh(self) -> None:
+        """Drops all that is under way or awaits a decision."""
+        old, self._hearing = self._arbiter, Hearing()
+        self._sight, self._arbiter = _parts(old.model, old.sensitivity, old.on_near_miss)
+        self._arbiter.mutes, self.model = old.mutes, old.model
+        self._read_s.clear()
+        for queue in self._queues.values():
+            queue.clear()
 
     def _push(self, stream: str, time_s: float, notices: Callable[[], list[Notice]]) -> list[Event]:
         if not math.isfinite(time_s):
             raise SettingError(f"time_s is {time_s}: give seconds on one clock for both streams")
         if stream not in self.model.inputs:
+            return []
+        if step_s := self._clocks.step_back_s(stream, time_s):
+            self._start_afresh()
+            spans = self._arbiter.mutes.get(stream, ())  # one that is in force keeps the time that it has left
+            self._arbiter.mutes[stream] = [(start_s - step_s, end_s - step_s) for start_s, end_s in spans]
+        if self._clocks.is_behind(stream):
             return []
         self._queues[stream] += notices()
         self._read_s[stream] = self._queues[stream][-1].time_s if self._queues[stream] else time_s
@@ -127,7 +146,12 @@ class Recognizer:
                 break
             time_s, stream = min(heads)
             events += self._arbiter.step(stream, self._queues[stream].popleft(), min(max(heads)[0], time_s + MAX_LAG_S))
-        return events
+        return _fresh(events)
+
+
+def _fresh(events: list[Event]) -> list[Event]:
+    """Less those that a gap in the input, or a clock's step forward, has kept waiting."""
+    return [event for event in events if event.decided_s - event.end_s <= MAX_SKEW_S]
 
 
 def _parts(

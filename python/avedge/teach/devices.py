@@ -32,6 +32,7 @@ def working_streams(
         if len(missing) == len(devices) or any(named[stream] for stream in missing):
             raise SettingError("\n".join(missing.values()))
         streams = [stream for stream in devices if stream not in missing]
+        say(f"Using {' and '.join(devices[stream].source.full_label for stream in streams)}.")
         for stream, problem in missing.items():
             devices[stream].stop()
             say(f"Recording the {streams[0]} alone: {problem}.")

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from avedge.features.voice import utterances
+from avedge.features.voice.steadiness import is_hiss
 from avedge.live import levels
-from avedge.live.sources.device import is_blank
+from avedge.live.sources.device import ONLY_ZEROS, is_blank
+from avedge.live.sources.remedies import MIXER
 from avedge.live.sources.source import Piece
 from avedge.media.decode import Sound
 from avedge.media.footage import Footage, Ring
@@ -23,7 +25,7 @@ _READY_S = 1.5, 4.0  # at least, for the hand to leave the keyboard; at most, if
 _CALM_S = 0.4
 _SHORTEST_WORD_S = 0.2
 
-_SILENT = "the microphone gives only zeros; check its mute switch, and its capture level in alsamixer"
+_SILENT = f"the microphone {ONLY_ZEROS}"
 _DARK = "the picture is too dark; add light, or record the voice alone"
 _RESTLESS = "the movement never stopped; keep still before and after the gesture, or record the voice alone"
 
@@ -115,7 +117,7 @@ class TakeFinder:
             if self._anything:
                 return self._judge(attempt, first_s, now_s - MARGIN_S)
             if talking_s or said:
-                return Verdict(None, f"it went on for too long; keep to {utterances.LONGEST_S:.0f} s, then pause")
+                return Verdict(None, f"it went on for too long; keep to {utterances.LONGEST_S:g} s, then pause")
             return Verdict(None, self._why_nothing(attempt, now_s))
         if spans and not active and (said or not needs_phrase):
             end_s = max(end_s for _, end_s in spans)
@@ -142,9 +144,11 @@ class TakeFinder:
         if said:
             speech = self._ring.cut(min(said) - 0.1, max(said.values())).sounds
             if levels.clipped_share(np.concatenate([sound.samples for sound in speech])) > levels.CLIPPED_SHARE:
-                return Verdict(None, "the sound is clipped; stand further back, or lower the level in alsamixer")
-            if max(levels.level_db(sound.samples) for sound in speech) < levels.FAINT_DB:
-                return Verdict(None, "the sound is too faint; come closer, or raise the level in alsamixer")
+                return Verdict(None, f"the sound is clipped; stand further back, or lower the level in {MIXER}")
+            if levels.snr_db(footage.sounds) < levels.LEAST_SNR_DB:
+                return Verdict(None, "the phrase is too faint beside the background; come closer, or speak up")
+            if is_hiss(levels.resampled(speech)):
+                return Verdict(None, "it was only a steady noise; say the phrase")
         if attempt.restless_s is not None and attempt.restless_s > start_s:
             return Verdict(None, _RESTLESS)
         held = " and ".join(["a phrase"] * bool(said) + ["a gesture"] * bool(moved))

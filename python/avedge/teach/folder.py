@@ -63,6 +63,9 @@ class ClipFolder:
         except ClipError as error:
             return [], [] if "holds no clips" in str(error) else list(error.problems)
 
+    def commands(self) -> set[str]:
+        return {label for each in self._subfolders(self.root) if (label := folder_label(each.name))} - {OTHER}
+
     def command(self, text: str) -> str:
         """The name as the folder already spells it, if it does."""
         name = checked_name(text)
@@ -88,9 +91,7 @@ class ClipFolder:
     def add(self, command: str, person: str | None, content: bytes, suffix: str, stems: Iterable[str] = ()) -> Path:
         """Under the first of `stems` that is free, or else the next number."""
         self.check_room(len(content))
-        folder = self._subfolder(self.root, checked_name(command), self.command)
-        if person:
-            folder = self._subfolder(folder, checked_name(person), self.person)
+        folder = self._place(command, person)
         draft = folder / f".{secrets.token_hex(8)}.take"
         with self._writing(folder):
             try:
@@ -98,6 +99,12 @@ class ClipFolder:
                 return _settle(draft, folder, stems, suffix)
             finally:
                 draft.unlink(missing_ok=True)
+
+    def move(self, take: Path, command: str, person: str | None) -> Path:
+        with self._writing(folder := self._place(command, person)):
+            moved = _settle(take, folder, [take.stem], take.suffix)
+        self._prune(take.parent)
+        return moved
 
     def take(self, name: str) -> Path:
         """The file with this path within the folder, for a name that comes from outside."""
@@ -144,6 +151,10 @@ class ClipFolder:
     def _match(self, parents: Iterable[Path], name: str) -> Path | None:
         key, folders = spelling_key(name), (each for parent in parents for each in self._subfolders(parent))
         return next((each for each in folders if spelling_key(folder_label(each.name) or "") == key), None)
+
+    def _place(self, command: str, person: str | None) -> Path:
+        folder = self._subfolder(self.root, checked_name(command), self.command)
+        return self._subfolder(folder, checked_name(person), self.person) if person else folder
 
     def _subfolder(self, parent: Path, name: str, spelling: Callable[[str], str]) -> Path:
         exact = parent / folder_name(name)

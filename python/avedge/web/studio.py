@@ -4,7 +4,6 @@ import base64
 import os
 import shlex
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -16,6 +15,7 @@ from avedge.limits import MAX_COMMANDS
 from avedge.live.engine import Engine
 from avedge.live.sources.device import ABSENT, FROZEN
 from avedge.live.sources.source import Piece
+from avedge.media import rule_file
 from avedge.media.clips import OTHER, Clip, spelling_key
 from avedge.model.commands import CommandModel
 from avedge.teach.finder import READY
@@ -39,6 +39,7 @@ class Studio:
         self._added: dict[str, dict[str, str]] = {"command": {}, "person": {}}
         self._recording: Recording | None = None
         self._session: Facts | None = None  # of the last recording
+        self.trainer.keep_rules()
 
     def open(self) -> None:
         self.view.open()
@@ -63,11 +64,11 @@ class Studio:
             "moments": [moment.describe() for moment in self.view.moments(self.engine.origin_s)],
             "recording": self._session,
             "training": asdict(status),
-            "revision": f"{self._changes} {id(self.trainer.model)} {status.state}",  # of the library
+            "revision": f"{self._changes} {id(self.trainer.model)} {status.state} {self._rules_saved_ns()}",  # of the library
         }
 
     def library(self) -> Facts:
-        (clips, problems), model, rules = self.folder.clips(), self.trainer.model, self.trainer.rules()
+        (clips, problems), model = self.folder.clips(), self.trainer.model
         taught = model if isinstance(model, CommandModel) else None
         takes: dict[str, list[Facts]] = {name: [] for name in (*(taught.names if taught else ()), OTHER)}
         for clip in clips:
@@ -75,6 +76,12 @@ class Studio:
             take = {"id": self._id(clip.audio), "file": clip.audio.name, "person": clip.person, "path": clip.name}
             takes.setdefault(clip.command, []).append(take)
         learned, old_rules = (taught.takes, taught.commands.rules) if taught else ({}, {})
+        try:
+            with self._one_change:
+                self.trainer.keep_rules()  # a deploy may have brought another model
+            rules = self.trainer.rules()
+        except ClipError as error:
+            rules, problems = old_rules, [str(error), *problems]
         changed = self._changed_since_training(clips)
         commands = [
             {
@@ -99,7 +106,7 @@ class Studio:
                 "avedge deploy robot.avedge HOST",
             ],
             "untrained": bool(changed),
-            "losses": self.trainer.losses(Counter(clip.command or OTHER for clip in clips)),
+            "losses": self.trainer.losses(clips),
             "model": model and {"names": model.names, "advice": model.advice},
             "can_go_back": self.trainer.previous_path.is_file(),
         }
@@ -148,10 +155,12 @@ class Studio:
     def train(self, *, confirmed: bool) -> None:
         if obstacle := self.trainer.obstacle():
             raise SettingError(obstacle)
-        counts = Counter(clip.command or OTHER for clip in self.folder.clips()[0])
-        if (losses := self.trainer.losses(counts)) and not confirmed:
-            raise SettingError(f"the folder lacks most takes of {', '.join(map(repr, losses))}; confirm to go on")
-        self.trainer.start(set(counts))
+        if (losses := self.trainer.losses(self.folder.clips()[0])) and not confirmed:
+            raise SettingError(
+                f"the folder lacks the model's takes of {', '.join(map(repr, losses))}; confirm to go on"
+            )
+        with self._one_change:
+            self.trainer.start()
 
     def record(self, command: str, person: str | None, streams: list[str], count: int) -> Facts:
         with self._change():
@@ -209,6 +218,12 @@ class Studio:
         name, model = self.folder.command(text), self.trainer.model
         known = {spelling_key(each): each for each in (model.names if isinstance(model, CommandModel) else ())}
         return self.folder.command(known.get(spelling_key(name), name))
+
+    def _rules_saved_ns(self) -> int:
+        """A terminal may change them too."""
+        with suppress(OSError):
+            return (self.folder.root / rule_file.NAME).stat().st_mtime_ns
+        return 0
 
     def _changed_since_training(self, clips: list[Clip]) -> set[str | None]:
         """The commands. A folder's time changes when a take is added to it or removed."""

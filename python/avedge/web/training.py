@@ -5,20 +5,22 @@ import logging
 import tempfile
 import threading
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from avedge.errors import AvedgeError, MissingExtraError, ModelFileError, SettingError
+from avedge.errors import AvedgeError, ClipError, MissingExtraError, ModelFileError, SettingError
 from avedge.extras import require
-from avedge.files import write_atomically
+from avedge.files import digest, write_atomically
 from avedge.live.engine import Engine
 from avedge.live.sources.child import python_process
 from avedge.live.sources.wire import DeviceError
+from avedge.media.clips import OTHER, Clip
+from avedge.media.rule_file import keep_rules, read_rules, spelt_as
 from avedge.model.commands import DEFAULT_METHOD, CommandModel
-from avedge.model.decision import RULES
 from avedge.model.kinds import Model, load
+from avedge.rules import NO_RULE, RULES, UNRULED, Rulings, in_force, merged
 from avedge.teach.folder import ClipFolder
 
 log = logging.getLogger(__name__)
@@ -41,7 +43,6 @@ class Trainer:
     def __init__(self, engine: Engine, folder: ClipFolder, model_path: Path) -> None:
         self.status = Status()
         self._engine, self._folder, self._path = engine, folder, model_path
-        self._chosen_rules: dict[str, str | None] = {}
         self._busy, self._cancelled = threading.Lock(), threading.Event()
         self._child, self._thread = ExitStack(), threading.Thread()
 
@@ -54,14 +55,24 @@ class Trainer:
         return self._path.resolve().with_suffix(f".previous{self._path.suffix}")
 
     def rules(self) -> dict[str, str]:
-        """The running model's, and what was chosen since."""
-        own = model.commands.rules if isinstance(model := self.model, CommandModel) else {}
-        return {name: rule for name, rule in {**own, **self._chosen_rules}.items() if rule}
+        """Those that the next training will have."""
+        return in_force(self._rulings())
+
+    def keep_rules(self) -> None:
+        """Copies the model's rules to the folder, from which a laptop pulls them."""
+        with suppress(ClipError):  # the page shows what is wrong with the folder
+            keep_rules(self._folder.root, self._rulings())
 
     def choose_rule(self, command: str, rule: str | None) -> None:
         if rule not in (*RULES, None):
             raise SettingError(f"there is no such rule; give one of {', '.join(RULES)}")
-        self._chosen_rules[command] = rule
+        old = self._rulings().get(command, UNRULED)
+        keep_rules(self._folder.root, {command: old.changed_to(rule or NO_RULE)})
+
+    def _rulings(self) -> Rulings:
+        own = model.rulings if isinstance(model := self.model, CommandModel) else {}
+        names = {*own, *self._folder.commands()}
+        return merged(spelt_as(read_rules(self._folder.root), names), spelt_as(own, names))
 
     def obstacle(self) -> str | None:
         """Why nothing can be trained here, whatever the clips."""
@@ -76,15 +87,25 @@ class Trainer:
             )
         return None
 
-    def losses(self, counts: Counter[str]) -> list[str]:
-        """The running model's commands that these takes would forget, or mostly: it may come from elsewhere."""
-        return [name for name, taught in (self.model.takes if self.model else {}).items() if 2 * counts[name] <= taught]
+    def losses(self, clips: list[Clip]) -> list[str]:
+        """What the running model, which may come from elsewhere, would forget by learning only these takes.
 
-    def start(self, commands: set[str]) -> None:
+        That is a command with most of its takes missing, and OTHER with any: each of those keeps something else out.
+        """
+        model, counts = self.model, Counter(clip.command for clip in clips)
+        lost = [name for name, taught in (model.takes if model else {}).items() if 2 * counts[name] <= taught]
+        if isinstance(model, CommandModel) and model.ignores_takes:
+            here = {digest(clip.audio) for clip in clips if clip.command == OTHER and clip.audio}
+            # A model of format 1 does not say which takes they were.
+            lost += [OTHER] * (not model.ignored_takes or not here.issuperset(model.ignored_takes))
+        return lost
+
+    def start(self) -> None:
+        keep_rules(self._folder.root, self._rulings())  # the running model's file may have been replaced
         self._claim()
         self._cancelled.clear()
         self.status = Status(RUNNING, "Starting" if self._has_encoder() else _FIRST_STAGE)
-        self._thread = threading.Thread(target=self._train, args=(commands,), name="training", daemon=True)
+        self._thread = threading.Thread(target=self._train, name="training", daemon=True)
         self._thread.start()
 
     def cancel(self) -> None:
@@ -109,11 +130,11 @@ class Trainer:
         if not self._busy.acquire(blocking=False):
             raise SettingError("it is training already; wait for it, or cancel it")
 
-    def _train(self, commands: set[str]) -> None:
+    def _train(self) -> None:
         old, problems = self.model, ["training failed; see the daemon's log"]
         try:
             with tempfile.TemporaryDirectory(prefix="avedge-") as scratch:
-                request = self._request(old, commands, Path(scratch))
+                request = self._request(old, Path(scratch))
                 problems = self._run_child(request)
                 if not problems and self.model is not old:
                     problems = ["another model was loaded meanwhile, and it stays; train again to replace it"]
@@ -126,17 +147,15 @@ class Trainer:
             self.status = Status() if cancelled else Status(FAILED if problems else DONE, problems=problems)
             self._busy.release()
 
-    def _request(self, old: Model | None, commands: set[str], scratch: Path) -> dict[str, Any]:
+    def _request(self, old: Model | None, scratch: Path) -> dict[str, Any]:
         """The arguments of `train`, with what the running model was trained with."""
         voice, gesture = self._engine.settings.web.voice, None
         if isinstance(old, CommandModel):
             gesture = old.gesture_descriptors
             if old.voice_graph and not voice:  # its own copy: nothing is downloaded, and a user's encoder is kept
                 Path(voice := str(scratch / "encoder.onnx")).write_bytes(old.voice_graph)
-        rules = {name: rule for name, rule in self.rules().items() if name in commands}
-        marked = {rule.replace("-", "_"): [name for name in rules if rules[name] == rule] for rule in RULES}
         paths = {"clips": str(self._folder.root), "output": str(scratch / "new.avedge")}
-        return {**paths, "voice": voice, "gesture": gesture, **marked}
+        return {**paths, "voice": voice, "gesture": gesture, "replaces": str(self._path)}
 
     def _run_child(self, request: dict[str, Any]) -> list[str]:
         with (
@@ -163,5 +182,5 @@ class Trainer:
             remedy = "free some space, or check its folder's permissions"
             raise ModelFileError(f"{self._path}: cannot be written ({error.strerror}); {remedy}") from None
         self._engine.switch(model)
-        self._chosen_rules.clear()
+        self.keep_rules()
         log.info("switched to a model from the page, for %s", ", ".join(model.names))

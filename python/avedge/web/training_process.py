@@ -2,27 +2,21 @@
 
 import json
 import os
-import sys
-import threading
 from contextlib import suppress
 from pathlib import Path
 
 from avedge.errors import AvedgeError
+from avedge.live.sources.wire import read_request
 
 
 def main() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
-    request = json.loads(sys.stdin.readline())
+    request = read_request()
 
     def say(**facts: object) -> None:
         answers.write(f"{json.dumps(facts)}\n")
 
-    def end_with_parent() -> None:
-        os.read(0, 1)
-        os._exit(1)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
     with suppress(OSError, AttributeError):
         os.nice(5)
         Path("/proc/self/oom_score_adj").write_text("1000")

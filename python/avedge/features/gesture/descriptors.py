@@ -3,9 +3,8 @@
 import functools
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from avedge.arrays import Floats, Indices
+from avedge.arrays import Doubles, Floats, Indices
 from avedge.features.gesture.channels import BINS, CELLS, Channels
 from avedge.features.observation import Bag
 
@@ -130,10 +129,10 @@ def _pooling(steps: int, moments: int, width: float) -> Floats:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
-def _bell(distance: ArrayLike, width: float) -> Floats:
+def _bell(distance: Doubles | Indices, width: float) -> Floats:
     weights = np.exp(-0.5 * np.square(distance) / width**2)
     return np.where(weights > 1e-4, weights, 0).astype(np.float32)  # denormal numbers are slow
 
 
-def _unit(rows: Floats, floor: float = 1e-6) -> Floats:
+def _unit(rows: Floats | Doubles, floor: float = 1e-6) -> Floats:
     return np.asarray(rows / (np.sqrt(np.vecdot(rows, rows))[..., None] + floor), np.float32)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from avedge import kernels
-from avedge.arrays import Floats, Image, Indices
+from avedge.arrays import Doubles, Floats, Image, Indices
 from avedge.features.gesture.camera import STEADY
 from avedge.features.gesture.tracker import MOVING_SHARE, Motion
 
@@ -31,7 +31,7 @@ def trimmed(motions: Sequence[Motion]) -> Sequence[Motion]:
     if not moving.size:
         return []
     strong = np.flatnonzero(lasting >= max(MOVING_SHARE, _EDGE_OF_PEAK * np.percentile(moving, 80)))
-    steps = motions[max(strong[0] - 1, 0) : strong[-1] + 1]
+    steps = motions[max(int(strong[0]) - 1, 0) : int(strong[-1]) + 1]
     return steps if steps[-1].time_s - steps[0].time_s >= _SHORTEST_S else []
 
 
@@ -86,7 +86,7 @@ def out_of_view(picture: Image, window: Floats, side_px: int) -> Indices:
 
 
 def _from_pixels(window: Floats, side_px: int) -> Floats:
-    return window[:2] @ _to_square(side_px)
+    return np.asarray(window[:2] @ _to_square(side_px))
 
 
 @functools.cache
@@ -113,7 +113,7 @@ def _main_parts(mass: Floats) -> Floats:
     return np.asarray(mass * (totals >= 0.25 * totals.max())[parts], np.float32)
 
 
-def _walking_speed(changes: Floats, times_s: Floats) -> float:
+def _walking_speed(changes: Floats, times_s: Doubles) -> float:
     """Sideways pixels a second, where steady travel explains most of the movement's width; otherwise 0."""
     mass = changes.sum(axis=1)
     time_s, x = np.indices(mass.shape)

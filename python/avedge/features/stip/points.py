@@ -111,7 +111,7 @@ def _peaks(strength: Floats, settings: StipSettings) -> Indices:
     highest = np.maximum(np.maximum(around[:-2], around[2:]), around[1:-1])
     found = (strength[1:-1] >= highest) & (highest > settings.threshold * 255**6)
     points = np.argwhere(found[:, 1:-1, 1:-1]) + 1
-    return points[np.argsort(-strength[tuple(points.T)], kind="stable")[: settings.most_points]]
+    return np.asarray(points[np.argsort(-strength[tuple(points.T)], kind="stable")[: settings.most_points]])
 
 
 def _flow(moments: Sequence[Floats], px_per_step: float) -> tuple[Floats, Floats]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from avedge.arrays import Floats
 from avedge.features.voice.detector import BLOCK_SAMPLES, LAG_STEPS, STEP_S, STEP_SAMPLES, SpeechDetector
+from avedge.features.voice.steadiness import is_steady
 from avedge.media.sound import SAMPLE_RATE
 
 MARGIN_STEPS = 15  # sound kept on either side
@@ -135,6 +136,7 @@ def clip_utterances(sound: Floats) -> list[Utterance]:
     if len(sound) < _SHORTEST_CLIP_S * SAMPLE_RATE or np.ptp(sound) < _SILENCE:
         return []
     if len(sound) <= _WORD_CLIP_S * SAMPLE_RATE:  # cut so closely that the detector had no time to settle
-        return [Utterance(sound, slice(0, len(sound)), 0.0, len(sound) / SAMPLE_RATE, 1.0)]
+        whole = Utterance(sound, slice(0, len(sound)), 0.0, len(sound) / SAMPLE_RATE, 1.0)
+        return [] if is_steady(sound) and not utterances_in(sound) else [whole]
     found = utterances_in(sound) or utterances_in(sound, 0.15) or utterances_in(sound, 0.04)
     return sorted(found, key=lambda u: -(u.certainty**2) * (u.end_s - u.start_s) * u.samples[u.speech].std())

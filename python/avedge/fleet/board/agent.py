@@ -59,6 +59,7 @@ def _survey(request: deploy.Request) -> dict[str, Any]:
     return {
         "machine": platform.machine(),
         "python": runtime.PYTHON,
+        "python_full": platform.python_version(),
         "glibc": platform.libc_ver()[1],
         "free_bytes": shutil.disk_usage(HOME if HOME.exists() else HOME.parent).free,
         "caps_memory": _CONTROLLERS.exists() and "memory" in _CONTROLLERS.read_text().split(),

@@ -11,9 +11,8 @@ from .layout import OWN_SETTINGS, RUNTIMES, Refusal, run
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _SITE = f"lib/python{PYTHON}/site-packages"
-_PYAUDIO = Path("/usr/lib/python3/dist-packages/pyaudio")
 _TRIAL = """
-import sys, pyaudio, avedge
+import sys, avedge
 from avedge.live.settings import read_settings
 try:
     for settings in sys.argv[1:3]:
@@ -37,8 +36,6 @@ def install(name: str, wheel: Path, build: dict[str, Any], like: str | None, whe
     if like and build_of(like):
         # pip replaces files and never writes into them, so the libraries can be shared by hard links.
         shutil.copytree(RUNTIMES / like / _SITE, folder / _SITE, True, copy_function=os.link, dirs_exist_ok=True)
-    else:
-        (folder / _SITE / _PYAUDIO.name).symlink_to(_PYAUDIO)
     pip = max(Path("/usr/share/python-wheels").glob("pip-*.whl")) / "pip"
     command: list[str | Path] = [folder / "bin/python", pip, "install", "-q", "--no-cache-dir", "--prefer-binary"]
     command += ["--no-input", "--disable-pip-version-check"]

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from .layout import ACCOUNT, CLIPS, CURRENT, DATA, HOME, LIVE, RETRAINED, UNIT, Refusal, run
 
-# PyAudio has no wheels, and Debian's brings PortAudio. pip's own wheel installs into an environment that has no pip.
-PACKAGES = ("python3-pyaudio", "python3-pip-whl")
+# sounddevice's wheel for Linux holds no PortAudio. pip's own wheel installs into an environment that has no pip.
+PACKAGES = ("libportaudio2", "python3-pip-whl")
 UNIT_FILE = Path("/etc/systemd/system") / UNIT
 _FOLDERS_FILE = Path("/etc/tmpfiles.d/avedge.conf")
 _APT = "DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=120"

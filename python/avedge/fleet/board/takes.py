@@ -1,4 +1,4 @@
-"""Sends a board's takes: for each a JSON line, then its bytes unless the laptop has them. It changes nothing."""
+"""Sends a board's takes and rules: for each a JSON line, then its bytes unless the laptop has them."""
 
 import hashlib
 import json
@@ -32,12 +32,23 @@ def send(root: Path, suffixes: set[str], known: set[str], max_bytes: int) -> Non
             known.add(checksum)
 
 
+def send_rules(path: Path, max_bytes: int) -> None:
+    try:
+        if path.is_symlink() or (path.exists() and not (path.is_file() and path.stat().st_size <= max_bytes)):
+            say(problem=f"{path}: is a link, or no ordinary file of rules")
+        elif path.exists() and (content := path.read_bytes()):
+            say(content, rules=str(path), size=len(content))
+    except OSError as error:
+        say(problem=str(error))
+
+
 def main() -> None:
     request = json.loads(sys.stdin.buffer.readline())
     roots = [root for name in request["folders"] if os.path.lexists(root := Path(name).expanduser())]
     known = set(request["known"])
     for root in dict.fromkeys(root.resolve() for root in roots):
         send(root, set(request["suffixes"]), known, request["max_bytes"])
+        send_rules(root / request["rule_file"], request["max_rule_bytes"])
     say(folders=len(roots))
 
 

@@ -26,15 +26,22 @@ SILENCE_SAMPLES = 4_800  # of real zeros, before the summarised ones
 _WORD_SAMPLES, _PHRASE_SAMPLES = 30_400, 35_200  # 1.4 s and 1.7 s, with their context
 _LONGEST_FRAMES = 400
 _BANDS = 80
+_WEIGHTS = "model.safetensors"
 
 Weights = dict[str, Floats]
 
 
 def download(repository: str = REPOSITORY, revision: str = REVISION) -> Weights:
-    import huggingface_hub
+    import huggingface_hub as hub
 
+    path = hub.try_to_load_from_cache(repository, _WEIGHTS, revision=revision)
     try:
-        path = huggingface_hub.hf_hub_download(repository, "model.safetensors", revision=revision)
+        if not isinstance(path, str):
+            # One request that fails at once with no network: the download itself would retry for half a minute.
+            # A token would tell the hub who the user is, and a public model needs none.
+            url = hub.hf_hub_url(repository, _WEIGHTS, revision=revision)
+            hub.get_hf_file_metadata(url, token=False, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
+            path = hub.hf_hub_download(repository, _WEIGHTS, revision=revision, token=False)
     except Exception as error:  # the hub's client raises its own, its transport's and the system's
         raise AvedgeError(
             f"cannot download the voice encoder {repository} from huggingface.co ({type(error).__name__}): connect"

@@ -56,7 +56,7 @@ def _viterbi(gains: Tensor, durations: Tensor, *, trace: bool = False) -> tuple[
         ways = stack([padded.cut(_LONGEST_ADVANCE - by, -by or None, axis=1) for by in range(len(STEP_COSTS))]) - cost
         return [ways.max(0) + gain, *([ways.argmax(0, last=True)] if trace else [])]
 
-    results = scan(step, [start], [gains, costs])
+    results = scan(step, [start], [gains, costs], [2, 2])
     return results[0], results[-1]
 
 
@@ -67,7 +67,7 @@ def _best_paths(gains: Tensor, durations: Tensor, lengths: Tensor) -> tuple[Tens
     def step(states: Tensor, advance: Tensor) -> list[Tensor]:
         return [(states - _pick(advance, states)).at_least(0), states]
 
-    _, path = scan(step, [lengths - 1], [advances], backwards=True)
+    _, path = scan(step, [lengths - 1], [advances], [1, 1], backwards=True)
     return path.transpose(1, 0), _pick(totals, lengths - 1) > -_NEVER / 2
 
 

@@ -72,9 +72,11 @@ def run(session: onnxruntime.InferenceSession, inputs: Arrays) -> Arrays:
     return dict(zip((end.name for end in session.get_outputs()), session.run(None, inputs), strict=True))
 
 
-def check_commands(model: CommandModel, graph: bytes, probes: Iterable[Sources]) -> Agreement:
+def check_commands(
+    model: CommandModel, graph: bytes, probes: Iterable[Sources], agreement: Agreement | None = None
+) -> Agreement:
     """Each probe is tried whole, with each stream alone, and with its voice beside the previous one's gesture."""
-    session, agreement = open_graph(graph), Agreement()
+    session, agreement = open_graph(graph), agreement or Agreement()
     previous: Sources = {}
     sensitivities = itertools.cycle((1.0, 0.2, 0.5))
     for whole in filter(None, probes):

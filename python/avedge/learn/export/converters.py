@@ -40,7 +40,7 @@ def _method(method: Any, rows: Tensor) -> list[Tensor]:
             parts.append((kernel_of(form, compared) * coefficients).sum())
         return [(stack(parts).sum(0) + method.intercepts_).reshape(len(method.classes_))]  # Scan must know the shape
 
-    (scores,) = scan(score, [], [rows])  # row by row, as all at once would take rows x references x bins
+    (scores,) = scan(score, [], [rows], [1])  # row by row, as all at once would take rows x references x bins
     labels = method.classes_
     return [constant(labels, object if _are_text(labels) else np.int64)[scores.argmax()], scores.to(rows.dtype)]
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from avedge.learn.export.tensor import Tensor, concatenate, constant, stack, where
 from avedge.model import decision as native
-from avedge.model.decision import _ABSENT, _CLEAR, BOTH, PRIORITY, VOICE_ONLY, Commands
+from avedge.model.decision import _ABSENT, _CLEAR, Commands
+from avedge.rules import BOTH, PRIORITY, VOICE_ONLY
 
 NONE = -1  # in place of a command's index
 

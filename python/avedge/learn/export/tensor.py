@@ -154,10 +154,20 @@ def interpolate(x: Tensor, knots: Sequence[float], values: Sequence[float]) -> T
 
 
 def scan(
-    step: Callable[..., Sequence[Tensor]], states: Sequence[Tensor], rows: Sequence[Tensor], *, backwards: bool = False
+    step: Callable[..., Sequence[Tensor]],
+    states: Sequence[Tensor],
+    rows: Sequence[Tensor],
+    ranks: Sequence[int],
+    *,
+    backwards: bool = False,
 ) -> list[Tensor]:
-    """Calls `step(*states, *row)` for each row. It gives the next states, then anything to be stacked; so does this."""
+    """Calls `step(*states, *row)` for each row. It gives the next states, then anything to be stacked; so does this.
+
+    `ranks` are those of the step's results, without which onnxruntime before 1.24 refuses to run it.
+    """
     body, results = _body("step", step, [*states, *rows])
+    for declared, rank in zip(body.output, ranks, strict=False):
+        declared.type.CopyFrom(helper.make_tensor_type_proto(declared.type.tensor_type.elem_type, [None] * rank))
     names = _graph.get().several(
         len(results),
         "Scan",

@@ -153,4 +153,4 @@ def _lip_frames(model: WordModel, gaussians: Gaussians, clip: Clip, count: int) 
     if mouths and model.usual_mouth is not None and (track := describe(mouths, model.usual_mouth, count)):
         return track.frames
     steady = gaussians.projection.reshape(len(gaussians.offsets), _width(gaussians), -1).sum(axis=0)
-    return np.repeat(gaussians.means[0] @ np.linalg.pinv(steady, 1e-3), 4, axis=0).astype(np.float32)
+    return np.asarray(np.repeat(gaussians.means[0] @ np.linalg.pinv(steady, 1e-3), 4, axis=0), np.float32)

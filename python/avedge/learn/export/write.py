@@ -9,6 +9,7 @@ from avedge.errors import ClipError, ModelFileError
 from avedge.files import write_atomically
 from avedge.learn.export.check import Agreement, check_commands, sources_of
 from avedge.learn.export.commands import command_graph
+from avedge.learn.export.probes import reference_probes
 from avedge.learn.export.words import check_words, word_graph
 from avedge.media.clips import find_clips
 from avedge.model.commands import CommandModel
@@ -33,6 +34,10 @@ def export(model: Model, path: str | Path, clips: str | Path | None = None) -> A
     onnx.checker.check_model(graph)
     if not agreement.trials:
         raise ClipError(f"{clips}: has nothing that the model can hear or see; check with clips like its takes")
+    if isinstance(model, CommandModel):
+        # Clips may all be rejected, which would leave acceptance untried. The references are descriptors, so they
+        # go through the same graph less its encoder.
+        check_commands(model, command_graph(model, with_encoder=False), reference_probes(model), agreement)
     try:
         write_atomically(Path(path), graph)
     except OSError as error:

@@ -17,7 +17,7 @@ _POLL_S = 0.02
 class JsonLines:
     """A pipe is a queue too, in which a command could go stale. So it is given one line at a time."""
 
-    def __init__(self, descriptor: int, on_closed: Callable[[], None]) -> None:
+    def __init__(self, descriptor: int, on_closed: Callable[[OSError], None]) -> None:
         self._descriptor, self._on_closed = descriptor, on_closed
         self._outbox = Outbox("the reader of stdout")
         self._thread = threading.Thread(target=self._run, name="stdout", daemon=True)
@@ -36,8 +36,8 @@ class JsonLines:
             while event := self._outbox.take():
                 if not self._deliver(event):
                     self._outbox.report_dropped(event)
-        except OSError:
-            self._on_closed()
+        except OSError as error:
+            self._on_closed(error)
 
     def _deliver(self, event: LiveEvent) -> bool:
         if not self._drains(event):

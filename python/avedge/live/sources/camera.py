@@ -14,15 +14,14 @@ import numpy as np
 
 from avedge.errors import SettingError
 from avedge.live.settings import CameraSettings
+from avedge.live.sources import ribbon
 from avedge.live.sources.child import capture_process, output_of
 from avedge.live.sources.source import Source
 from avedge.live.sources.wire import DeviceError, packets
 from avedge.media.decode import Picture
 
 SYSFS, DEV = Path("/sys/class/video4linux"), Path("/dev")
-RIBBON_PROGRAM = "rpicam-vid"
 _RIBBON = re.compile(r"ribbon(?::(\d))?")
-_RIBBON_ROW_PX = 128  # rpicam-vid pads other widths, by an amount that depends on the board
 
 
 class UsbCamera(NamedTuple):
@@ -44,6 +43,7 @@ class Camera(Source):
     def __init__(self, settings: CameraSettings) -> None:
         self._settings, self._device = settings, str(settings.device)
         self._known_name: str | None = None
+        self._sensor: ribbon.Sensor | None = None
         scheme, network, rest = self._device.partition("://")
         # Of a URL only the host is shown: cameras take passwords before it, in the path and in the query.
         host = "..." if re.search("[/?#].*@", rest) else re.split("[/?#]", rest.rpartition("@")[2])[0]
@@ -55,14 +55,16 @@ class Camera(Source):
     @contextmanager
     def open(self) -> Iterator[Iterator[Picture]]:
         device = self._find()
-        if ribbon := _RIBBON.fullmatch(str(device)):
-            width, height = -(-self._settings.width_px // _RIBBON_ROW_PX) * _RIBBON_ROW_PX, self._settings.height_px
-            height -= height % 2
-            options = f"--camera {ribbon[1] or 0} --width {width} --height {height} --codec yuv420 --timeout 0"
-            options += f" --framerate {self._settings.frames_per_s:g} --nopreview --flush --output -"
-            with output_of(RIBBON_PROGRAM, *options.split()) as pipe:
-                yield self._ribbon_pictures(pipe, (height, width))
+        if named := _RIBBON.fullmatch(str(device)):
+            number = int(named[1] or 0)
+            if not (self._sensor and self._sensor.modes):  # it lists none while another program has the camera
+                self._sensor = ribbon.sensors().get(number)
+            self.opened = self._sensor.model if self._sensor else ""
+            command, shape = ribbon.arguments(number, self._sensor, self._settings)
+            with output_of(*command) as pipe:
+                yield self._ribbon_pictures(pipe, shape)
         else:
+            self.opened = next((f"{each.name} at {each.path}" for each in usb_cameras() if each.path == device), "")
             with capture_process("camera_process", asdict(self._settings) | {"device": device}) as pipe:
                 yield (self._picture(each.payload, each.shape, each.time_s) for each in packets(pipe))
 
@@ -78,7 +80,7 @@ class Camera(Source):
         if self._known_name:  # it keeps to the camera that it first found, whatever takes its number
             found = sorted((c for c in cameras if c.name == self._known_name), key=lambda c: c.path != path)
         elif device == "auto":
-            if cameras or shutil.which(RIBBON_PROGRAM):
+            if cameras or shutil.which(ribbon.PROGRAM):
                 return cameras[0].path if cameras else "ribbon"
             found = []
         elif Path(path).is_absolute():
@@ -98,7 +100,7 @@ class Camera(Source):
             while len(grey := pipe.read(grey_bytes)) == grey_bytes:
                 yield self._picture(grey, shape, time.monotonic())
                 pipe.read(grey_bytes // 2)  # the colours
-        raise DeviceError(f"gives no picture through {RIBBON_PROGRAM}; check the cable, and try rpicam-hello")
+        raise DeviceError(f"gives no picture through {ribbon.PROGRAM}; check the cable, and try rpicam-hello")
 
     def _picture(self, grey: bytes, shape: tuple[int, int], arrived_s: float) -> Picture:
         image = np.rot90(np.frombuffer(grey, np.uint8).reshape(shape), -self._settings.rotate_degrees // 90)

@@ -5,8 +5,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+# On Windows, negotiating these can take minutes (OpenCV issue 17687). OpenCV may read the variable as it loads.
+os.environ.setdefault("OPENCV_VIDEOIO_MSMF_ENABLE_HW_TRANSFORMS", "0")
+
 import cv2
 
+from avedge.live.sources.remedies import CAMERA_PERMISSION
 from avedge.live.sources.wire import DATA, DeviceError, Packet, Send, serve
 
 _LEAST_PIXELS = 320 * 180  # what gestures are read from
@@ -37,7 +41,7 @@ def _open(request: dict[str, Any]) -> cv2.VideoCapture:
         camera.set(cv2.CAP_PROP_FRAME_WIDTH, request["width_px"])
         camera.set(cv2.CAP_PROP_FRAME_HEIGHT, request["height_px"])
         camera.set(cv2.CAP_PROP_FPS, request["frames_per_s"])
-        remedy = "stop any other program that uses it, and see that this user is in the group video"
+        remedy = f"{CAMERA_PERMISSION}, and stop any other program that uses it"
     else:
         if not device.startswith("rtsp"):  # FFmpeg would study the stream for 5 s first
             os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "analyzeduration;100000")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from avedge.live.sources.remedies import MICROPHONE_PERMISSION, MIXER
 from avedge.live.sources.source import Piece, Source
 from avedge.live.sources.wire import DeviceError
 from avedge.media.decode import Sound
@@ -18,6 +19,7 @@ OPENING_S = 15.0  # for the first data: a network camera on a busy board takes l
 STALL_S = 2.0
 BLANK_S = 5.0
 REOPEN_SILENT_S = 60.0  # some USB microphones come out of it no other way
+ONLY_ZEROS = f"gives only zeros; check its mute switch, {MICROPHONE_PERMISSION}and its level in {MIXER}"
 _RETRY_S = 0.5, 4.0
 _DARK_LEVEL = 24
 
@@ -55,6 +57,8 @@ class Device:
             except (DeviceError, OSError) as error:
                 self._enter(ABSENT, str(error) if isinstance(error, DeviceError) else f"fails: {error.strerror}")
             if not self.source.reopens:
+                if not self._stopping.is_set():
+                    log.info("%s has ended", self.source.label)
                 self.state = ENDED
                 return
             retry_s = _RETRY_S[0] if self._data_s else min(2 * retry_s, _RETRY_S[1])
@@ -99,14 +103,15 @@ class Device:
         if now_s - self._signal_s < BLANK_S:
             self._enter(OK)
         elif isinstance(piece, Sound):
-            self._enter(SILENT, "gives only zeros; check its mute switch, and its capture level in alsamixer")
+            self._enter(SILENT, ONLY_ZEROS)
         else:
             self._enter(DARK, "sees only black; uncover it, or add light")
         self._data_s = now_s
 
     def _enter(self, state: str, problem: str = "") -> None:
-        before, self.problem, self.state = self.state, problem and f"{self.source.label} {problem}", state
+        label = self.source.label if state == ABSENT else self.source.full_label
+        before, self.problem, self.state = self.state, problem and f"{label} {problem}", state
         if state == OK and before != OK:
-            log.info("%s %s", self.source.label, "is open" if before == STARTING else "works again")
+            log.info("%s %s", self.source.full_label, "is open" if before == STARTING else "works again")
         elif state != before and not {before, state} <= {ABSENT, FROZEN}:  # those two are one outage
             log.warning("%s", self.problem)

@@ -19,7 +19,7 @@ from avedge.live.settings import STDIN, MicrophoneSettings
 from avedge.live.sources.child import capture_process
 from avedge.live.sources.clock import SampleClock
 from avedge.live.sources.source import Source
-from avedge.live.sources.wire import OVERFLOW, Packet, packets
+from avedge.live.sources.wire import NAME, OVERFLOW, Packet, packets
 from avedge.media.decode import Sound
 from avedge.media.sound import SAMPLE_RATE, to_mono
 
@@ -48,6 +48,9 @@ class Microphone(Source):
     def _sounds(self, received: Iterator[Packet]) -> Iterator[Sound]:
         clock, skip_s = SampleClock(), 0.0
         for kind, arrived_s, (rate, channels), payload in received:
+            if kind == NAME:
+                self.opened = payload.decode()
+                continue
             if kind == OVERFLOW:
                 self.overflows += 1
                 clock, skip_s = SampleClock(), _SKIP_S

@@ -1,85 +1,45 @@
 """The process that holds PortAudio. Each start lists the devices afresh, so one that came back is found."""
 
 import json
-import re
 import time
-from collections.abc import Mapping
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
-import pyaudio
-
-from avedge.live.sources.wire import DATA, OVERFLOW, DeviceError, Packet, Send, serve
-
-_Info = Mapping[str, Any]
+from avedge.live.sources import inputs
+from avedge.live.sources.wire import DATA, NAME, OVERFLOW, DeviceError, Packet, Send, serve
 
 
 def capture(request: dict[str, Any], send: Send) -> None:
-    audio = pyaudio.PyAudio()
-    devices: list[_Info] = [audio.get_device_info_by_index(index) for index in range(audio.get_device_count())]
-    inputs = [device for device in devices if device["maxInputChannels"]]
-    if not request:
-        send(Packet(DATA, 0, (0, 0), json.dumps(inputs).encode()))
-        return
-    device = _default(audio, inputs) if request["device"] == "default" else _named(request["device"], inputs)
-    rates = [request["sample_rate"]] if request["sample_rate"] else [16_000, int(device["defaultSampleRate"]), 48_000]
-    counts = [request["channels"]] if request["channels"] else [1, 2, device["maxInputChannels"]]
-    for rate, channels in product(rates, counts):
-        try:
-            stream = _open(audio, device["index"], rate, channels, request["chunk_s"], send)
-        except (OSError, ValueError):
-            continue
-        while stream.is_active():
-            time.sleep(0.5)
-        return
-    forced = request["sample_rate"] or request["channels"]
-    remedy = "remove microphone.sample_rate and channels" if forced else "stop any other program that uses it"
-    raise DeviceError(f"cannot be opened; {remedy}")
-
-
-def _open(audio: pyaudio.PyAudio, index: int, rate: int, channels: int, chunk_s: float, send: Send) -> Any:
-    # A callback, because PyAudio's read() can report an overflow only by closing the stream.
-    def forward(samples: bytes | None, count: int, times: object, flags: int) -> tuple[None, int]:
-        kind = OVERFLOW if flags & pyaudio.paInputOverflow else DATA
-        send(Packet(kind, time.monotonic(), (rate, channels), samples or b""))
-        return None, pyaudio.paContinue
-
-    return audio.open(
-        rate,
-        channels,
-        pyaudio.paInt16,
-        input=True,
-        input_device_index=index,
-        frames_per_buffer=round(rate * chunk_s),
-        stream_callback=forward,
-    )
-
-
-def _default(audio: pyaudio.PyAudio, inputs: list[_Info]) -> _Info:
-    if not inputs:
-        raise DeviceError("is not there, or is in use; plug one in, and see that this user is in the group audio")
     try:
-        return audio.get_default_input_device_info()
-    except OSError:
-        return inputs[0]
+        import sounddevice
+    except OSError:  # its wheels hold the library on macOS and Windows only
+        raise DeviceError("cannot be read, as PortAudio is missing; run sudo apt install libportaudio2") from None
 
+    devices = inputs.listed_once(sounddevice.query_devices(), sounddevice.default.hostapi)
+    if not request:
+        send(Packet(DATA, 0, (0, 0), json.dumps(devices).encode()))
+        return
+    device = inputs.choose(request["device"], devices, sounddevice.default.device[0])
+    rates = [request["sample_rate"]] if request["sample_rate"] else [16_000, int(device["default_samplerate"]), 48_000]
+    counts = [request["channels"]] if request["channels"] else [1, 2, device["max_input_channels"]]
+    for rate, channels in product(rates, counts):
+        chunk_samples = round(rate * request["chunk_s"])
+        with suppress(sounddevice.PortAudioError):
+            stream = sounddevice.RawInputStream(rate, chunk_samples, device["index"], channels, "int16", "low")
+            stream.start()
+            break
+    else:
+        forced = request["sample_rate"] or request["channels"]
+        remedy = "remove microphone.sample_rate and channels" if forced else "stop any other program that uses it"
+        raise DeviceError(f"cannot be opened; {remedy}")
 
-def _named(name: str, inputs: list[_Info]) -> _Info:
-    found = (
-        [device for device in inputs if device["name"] == name]
-        or [device for device in inputs if _plain(device["name"]) == _plain(name)]
-        or [device for device in inputs if _plain(name) in device["name"].casefold()]
-    )
-    if not found:
-        raise DeviceError("is not there, or is in use; plug it in, or give a name that avedge doctor lists")
-    if len(found) > 1:
-        raise DeviceError(f"could be {' or '.join(repr(device['name']) for device in found)}; give one in full")
-    return found[0]
-
-
-def _plain(name: str) -> str:
-    """Less ALSA's card number, which changes as devices come and go."""
-    return re.sub(r"(?<=.) \(hw:\d+,\d+\)$", "", name).casefold()
+    send(Packet(NAME, 0, (0, 0), inputs.opened_name(device).encode(errors="replace")))
+    with suppress(sounddevice.PortAudioError):  # unplugged
+        stream.read(stream.read_available)  # what piled up meanwhile would be stamped late, or count as an overflow
+        while True:
+            samples, overflowed = stream.read(chunk_samples)
+            send(Packet(OVERFLOW if overflowed else DATA, time.monotonic(), (rate, channels), bytes(samples)))
 
 
 if __name__ == "__main__":

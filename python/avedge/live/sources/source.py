@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
 from avedge.media.decode import Picture, Sound
+from avedge.text import printable
 
 Piece = Sound | Picture
 
@@ -13,7 +14,13 @@ class Source(ABC):
     label: str  # for logs, so free of passwords
     reopens = True  # otherwise its end is the end of the input
     overflows = 0
+    opened = ""  # the name of the device that the label last led to, where it is known
+
+    @property
+    def full_label(self) -> str:
+        """With the device that was opened: "default" or "auto" may not be the one that the user thinks."""
+        return f"{self.label} ({printable(self.opened)})" if self.opened else self.label
 
     @abstractmethod
     def open(self) -> AbstractContextManager[Iterator[Piece]]:
-        """Pieces stamped by time.monotonic(). Only reading them may block. Either may raise DeviceError."""
+        """Pieces stamped by time.monotonic(). Only reading them may block for long. Either may raise DeviceError."""

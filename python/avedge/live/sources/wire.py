@@ -3,12 +3,11 @@
 import json
 import os
 import struct
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
-DATA, OVERFLOW, FAULT = range(3)
+DATA, OVERFLOW, FAULT, NAME = range(4)
 _HEADER = struct.Struct("=BdIII")
 
 
@@ -26,6 +25,24 @@ class Packet(NamedTuple):
 Send = Callable[[Packet], None]
 
 
+def read_request() -> dict[str, Any]:
+    """What the parent asks of this process, which from now on ends when the parent closes its stdin.
+
+    The pipe is moved off stdin first. On Windows, a library that examines stdin as it loads, as numpy and scipy do,
+    waits for ever behind a thread that is reading it (numpy issue 24290).
+    """
+    pipe = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    request: dict[str, Any] = json.loads(pipe.readline())
+
+    def end_with_parent() -> None:
+        os.read(pipe.fileno(), 1)
+        os._exit(0)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    return request
+
+
 def serve(capture: Callable[[dict[str, Any], Send], None]) -> None:
     """A capture process's whole life. The request comes on stdin, where `ps` cannot show a password."""
     pipe = os.fdopen(os.dup(1), "wb")
@@ -35,12 +52,7 @@ def serve(capture: Callable[[dict[str, Any], Send], None]) -> None:
         pipe.write(_HEADER.pack(packet.kind, packet.time_s, *packet.shape, len(packet.payload)) + packet.payload)
         pipe.flush()
 
-    def end_with_parent() -> None:
-        os.read(0, 1)
-        os._exit(0)
-
-    request = json.loads(sys.stdin.readline())
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    request = read_request()
     try:
         capture(request, send)
     except (DeviceError, ImportError) as error:

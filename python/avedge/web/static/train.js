@@ -9,8 +9,9 @@ button.addEventListener("click", async () => {
   if (button.ariaDisabled === "true") return;
   const { losses } = await (await request("library")).json();
   if (losses.length) {
+    const lost = losses.map((name) => (name === library.other.name ? "what to ignore" : quoted(name)));
     const body = [
-      `The running model learned ${losses.map(quoted).join(", ")} from takes that are mostly not in this folder.`,
+      `The running model learned ${lost.join(", ")} from takes that this folder lacks, or lacks in part.`,
       "A new model knows only the takes that are here. The old one is kept, and you can go back to it.",
     ].map((text) => element("p", {}, text));
     if ((await ask("Forget what it was taught?", body, { Cancel: "primary", Train: "danger" })) !== "Train") return;

@@ -16,10 +16,10 @@ from avedge.features import stip
 from avedge.features.runtime import open_graph
 from avedge.features.voice import encoder
 from avedge.features.voice.utterances import clip_utterances
+from avedge.files import digest
 from avedge.learn import cache
 from avedge.learn.encoders.mfcc import mfcc_graph
 from avedge.learn.studies.fusion.corpus import STREAMS, Corpus, check_labels, listed
-from avedge.learn.takes import digest
 from avedge.media.clips import OTHER, Clip, find_clips
 from avedge.media.decode import clip_sound
 from avedge.model.commands import clip_motions

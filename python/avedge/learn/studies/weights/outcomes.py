@@ -117,5 +117,5 @@ def _agreement(weight_ratios: Doubles, error_ratios: Doubles) -> Agreement:
     pairs = np.array([weight_ratios[finite], error_ratios[finite]])
     count = int(finite.sum())
     varied = count >= _LEAST_POINTS and np.ptp(pairs, axis=1).all()
-    correlation = float(np.corrcoef(pairs)[0, 1]) if varied else None
+    correlation = float(np.asarray(np.corrcoef(pairs))[0, 1]) if varied else None
     return Agreement(count, correlation, weights.variance_ratio(*pairs) if count else None)
