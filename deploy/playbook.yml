@@ -4,7 +4,7 @@
 #
 # For all boards or for each: avedge_model (none installs only the runtime), avedge_config, and avedge_options, a list
 # of further arguments. Give paths in full. --check is a dry run. sudo's password, if the boards
-# want one, is the variable ansible_become_password.
+# want one, is the variable ansible_become_password. It needs ansible-core 2.16 or later.
 - name: Deploy avedge
   hosts: all
   gather_facts: false

@@ -1,6 +1,7 @@
 """Adding, deleting and restoring takes."""
 
 import errno
+import ntpath
 import os
 import shutil
 import stat
@@ -15,6 +16,8 @@ from hypothesis import strategies as st
 from avedge.errors import ClipError, SettingError
 from avedge.media.clips import as_label, find_clips, folder_label, folder_name, is_visible
 from avedge.teach.folder import ClipFolder
+
+is_reserved = getattr(ntpath, "isreserved", lambda name: PureWindowsPath(name).is_reserved())  # from Python 3.13
 
 AWKWARD = ["../x", "..", ".", "/etc", "<script>", "قف", "a\\b", "50%", "%2F", "NUL", "lost+found", "-x", "go.", "C:"]
 
@@ -45,7 +48,7 @@ def test_any_label_has_a_folder_that_every_system_takes_and_that_gives_it_back(t
         name = folder_name(label)
         assert folder_label(name) == label
         assert is_visible(name)
-        assert not (set(name) & set('/\\:*?"<>|') or name.endswith(".") or PureWindowsPath(name).is_reserved())
+        assert not (set(name) & set('/\\:*?"<>|') or name.endswith(".") or is_reserved(name))
 
 
 def test_a_folder_that_a_person_named_is_read_as_it_stands():

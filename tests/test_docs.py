@@ -36,6 +36,7 @@ from avedge.live import listen
 from avedge.live.events import Health, LiveEvent, StreamHealth
 from avedge.live.settings import read_settings
 from avedge.media.clips import Clip, find_clips
+from avedge.media.rule_file import parse_rules
 from rigs import broker, microphone
 from rigs.camera import Camera, install_ribbon
 from rigs.daemon import Daemon
@@ -259,7 +260,7 @@ class Reader:
 
     def toml(self, block):
         Path("shown.toml").write_text(block)
-        assert read_settings("shown.toml") != read_settings()
+        assert parse_rules(block, "") if "rule =" in block else read_settings("shown.toml") != read_settings()
 
     def text(self, block):
         """A folder of clips."""

@@ -109,7 +109,7 @@ def test_alsas_default_is_named_by_the_card_that_is_open(tmp_path, monkeypatch):
     (tmp_path / "self/fd/4").symlink_to("/dev/snd/pcmC1D0c")
     (tmp_path / "asound/cards").write_text(
         " 0 [Headphones     ]: bcm2835_headpho - bcm2835 Headphones\n                      bcm2835 Headphones\n"
-        " 1 [WEBCAM         ]: USB-Audio - C270 HD WEBCAM\n                      C270 HD WEBCAM at usb-1.3, high speed\n"
+        " 1 [WEBCAM         ]: USB-Audio - C270 HD WEBCAM\n                      C270 HD WEBCAM at usb-1.3\n"
     )
     assert inputs.opened_name({"name": "default"}) == "C270 HD WEBCAM (hw:1,0)"
 

@@ -16,7 +16,7 @@ from rigs.takes import DEMO, take
 
 pytestmark = pytest.mark.rig("strace", "unshare")
 
-RECORDING = DEMO / "recording.mp4"
+RECORDING, CLIP = DEMO / "recording.mp4", DEMO / "clips/stop/synthetic-1/1.mp4"
 OWN_FILES = re.compile(r"\.cache/(avedge|matplotlib|fontconfig)/|\.local/state/avedge/")
 
 
@@ -51,7 +51,7 @@ def test_the_watch_sees_a_connection_and_what_onnxruntime_leaves_by_itself(watch
     "arguments",
     [
         "demo",
-        "classify {model} {recording}",
+        "classify {model} {clip}",
         "run {model} --audio {recording} --video {recording}",
         "run {model} --microphone - --camera none",
         "export {model} -o robot.onnx",
@@ -59,7 +59,7 @@ def test_the_watch_sees_a_connection_and_what_onnxruntime_leaves_by_itself(watch
     ],
 )
 def test_a_command_opens_no_connection_and_leaves_no_id(watched, demo_model_file, arguments):
-    words = [word.format(model=demo_model_file, recording=RECORDING) for word in arguments.split()]
+    words = [word.format(model=demo_model_file, recording=RECORDING, clip=CLIP) for word in arguments.split()]
     samples = (take("stop").sound * 32767).astype("<i2").tobytes()
     assert watched("-m", "avedge", *words, given=samples) == ([], [])
 
@@ -67,7 +67,7 @@ def test_a_command_opens_no_connection_and_leaves_no_id(watched, demo_model_file
 def test_nor_does_a_program_or_a_child_process(watched, demo_model_file):
     child = "subprocess.run([sys.executable, '-c', 'import onnxruntime'], check=True)"
     script = f"import avedge, subprocess, sys; avedge.load(sys.argv[1]).classify(sys.argv[2]); {child}"
-    assert watched("-c", script, demo_model_file, RECORDING) == ([], [])
+    assert watched("-c", script, demo_model_file, CLIP) == ([], [])
 
 
 @pytest.mark.network

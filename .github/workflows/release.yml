@@ -1,9 +1,12 @@
-# A tag such as v0.1.0 makes a draft release with a wheel for each system.
+# A tag such as v0.1.0 makes a draft release with a wheel for each system. Each week, the same wheels are built and
+# tried, so that a new Python or library that breaks them shows before a user meets it.
 name: release
 
 on:
   push:
     tags: ["v*"]
+  schedule:
+    - cron: "17 5 * * 1"
   workflow_dispatch:
 
 permissions:
@@ -36,14 +39,26 @@ jobs:
       - name: Build for this system
         if: runner.os != 'Linux'
         run: python -m pip wheel --no-deps --wheel-dir dist .
-      - name: Try the wheel
+      - name: Try the wheel on the oldest and the newest Python and libraries
         run: |
+          python -m pip install uv
+          [[ $RUNNER_OS != Linux ]] || { sudo apt-get update -q && sudo apt-get install -qy libportaudio2; }
           wheels=(dist/*.whl)
-          python -m pip install "${wheels[0]}[train]"
-          avedge train python/avedge/demo_clips/clips --voice builtin -o demo.avedge
-          avedge classify demo.avedge python/avedge/demo_clips/clips/stop
-          avedge export demo.avedge -o demo.onnx
-          avedge deploy --help
+          clips=python/avedge/demo_clips/clips
+          for versions in "3.11 lowest-direct" "$(python tools/newest_python.py) highest"; do
+            read -r version resolution <<<"$versions"
+            uv venv --clear --python "$version" .venv
+            uv pip install --resolution "$resolution" --all-extras -r pyproject.toml
+            uv pip install "${wheels[0]}"
+            in_venv=(uv run --no-project --no-sync)
+            "${in_venv[@]}" avedge demo | tee demo.txt
+            grep -q "8 of 8 commands recognised, 0 false events" demo.txt
+            "${in_venv[@]}" avedge train "$clips" -o demo.avedge
+            "${in_venv[@]}" avedge classify demo.avedge "$clips/stop"
+            "${in_venv[@]}" avedge export demo.avedge -o demo.onnx
+            "${in_venv[@]}" avedge deploy --help
+            "${in_venv[@]}" python -c "import sounddevice, avedge.web.page, avedge.cli.pull"
+          done
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}

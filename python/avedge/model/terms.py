@@ -103,7 +103,7 @@ class AlignmentTerm:
 
     @cached_property
     def steps(self) -> Floats:
-        return self.stored_tracks * np.float32(self.scale)
+        return np.asarray(self.stored_tracks * np.float32(self.scale))
 
     @cached_property
     def tracks(self) -> list[Floats]:
@@ -113,7 +113,7 @@ class AlignmentTerm:
         return np.asarray(1 - self.similarities(observation.track))
 
     def similarities(self, track: Floats) -> Floats:
-        return kernels.align(track, self.steps, self.lengths, STEP_COSTS).clip(_WORST_SIMILARITY)
+        return np.maximum(kernels.align(track, self.steps, self.lengths, STEP_COSTS), _WORST_SIMILARITY)
 
     def recheck(self, track: Floats, nearest_first: Indices) -> tuple[float, float]:
         """The track's similarity to the consensus of these references, in which one person's ways cancel out;

@@ -1,8 +1,12 @@
 """Watches the streams' timestamps, which are all that pairs a phrase with its gesture."""
 
+import math
+
 from avedge.errors import SettingError
+from avedge.stream.events import Event
 
 MAX_SKEW_S = 5.0  # input this far behind another stream is on another clock, or came too late to be paired
+_LATEST_S = 5.0  # after a command's end: more than any decision waits
 _JITTER_S = 0.25
 _GRACE_S = 1.0  # when a shared clock steps, each stream shows it with its next piece
 
@@ -33,3 +37,8 @@ class Clocks:
                 f" such as time.monotonic(), and push them within {MAX_SKEW_S:g} s of each other"
             )
         return True
+
+    def fresh(self, events: list[Event]) -> list[Event]:
+        """Less those that a gap in the input, or a clock's step forward, has kept waiting."""
+        every_stream_s = max(self._latest_s.values(), default=-math.inf) - MAX_SKEW_S  # has reached this, or is behind
+        return [event for event in events if max(event.decided_s, every_stream_s) - event.end_s <= _LATEST_S]

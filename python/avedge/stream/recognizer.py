@@ -15,7 +15,7 @@ from avedge.model.commands import CommandModel
 from avedge.model.decision import DEFAULT_SENSITIVITY, evidence_bar
 from avedge.model.kinds import Model
 from avedge.stream.arbiter import Arbiter
-from avedge.stream.clocks import MAX_SKEW_S, Clocks
+from avedge.stream.clocks import Clocks
 from avedge.stream.events import Event, NearMiss
 from avedge.stream.senses import Hearing, Notice, Sight
 from avedge.stream.sentences import SentenceReader
@@ -102,8 +102,8 @@ class Recognizer:
             [*self._read_s.values(), *(queue[-1].time_s for queue in self._queues.values() if queue)], default=0
         )
         self._read_s.clear()
-        self._clocks = Clocks()
-        events = self._merge(()) + _fresh(self._arbiter.step("voice", Notice(end_s, None, []), end_s, last=True))
+        events = self._merge(()) + self._arbiter.step("voice", Notice(end_s, None, []), end_s, last=True)
+        events, self._clocks = self._clocks.fresh(events), Clocks()
         self._start_afresh()
         return events
 
@@ -135,7 +135,7 @@ class Recognizer:
                 awaited.append(other)
             elif not self._queues[other]:
                 self._arbiter.forget(other)
-        return self._merge([stream, *awaited])
+        return self._clocks.fresh(self._merge([stream, *awaited]))
 
     def _merge(self, awaited: Collection[str]) -> list[Event]:
         """Hands notices on in time order, for as long as every awaited stream has one to compare."""
@@ -146,12 +146,7 @@ class Recognizer:
                 break
             time_s, stream = min(heads)
             events += self._arbiter.step(stream, self._queues[stream].popleft(), min(max(heads)[0], time_s + MAX_LAG_S))
-        return _fresh(events)
-
-
-def _fresh(events: list[Event]) -> list[Event]:
-    """Less those that a gap in the input, or a clock's step forward, has kept waiting."""
-    return [event for event in events if event.decided_s - event.end_s <= MAX_SKEW_S]
+        return events
 
 
 def _parts(

@@ -64,7 +64,8 @@ class Studio:
             "moments": [moment.describe() for moment in self.view.moments(self.engine.origin_s)],
             "recording": self._session,
             "training": asdict(status),
-            "revision": f"{self._changes} {id(self.trainer.model)} {status.state} {self._rules_saved_ns()}",  # of the library
+            # Of the library.
+            "revision": f"{self._changes} {id(self.trainer.model)} {status.state} {self._rules_saved_ns()}",
         }
 
     def library(self) -> Facts:
