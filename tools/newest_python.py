@@ -24,6 +24,7 @@ def resolution(minor: int) -> subprocess.CompletedProcess[str]:
         "--no-python-downloads",
     ]
     command += [f"--python-version=3.{minor}", "--only-binary=:all:", f"--no-binary={_SOURCE_ONLY}"]
+    command += ["--no-python-downloads"]
     return subprocess.run(command, capture_output=True, text=True)
 
 
