@@ -12,19 +12,8 @@ _SOURCE_ONLY = "python-speech-features"  # and pure Python
 
 
 def resolution(minor: int) -> subprocess.CompletedProcess[str]:
-    command = [
-        sys.executable,
-        "-m",
-        "uv",
-        "pip",
-        "compile",
-        "-q",
-        str(_PROJECT),
-        "--all-extras",
-        "--no-python-downloads",
-    ]
-    command += [f"--python-version=3.{minor}", "--only-binary=:all:", f"--no-binary={_SOURCE_ONLY}"]
-    command += ["--no-python-downloads"]
+    command = [sys.executable, "-m", "uv", "pip", "compile", "-q", str(_PROJECT), "--no-python-downloads"]
+    command += ["--all-extras", f"--python-version=3.{minor}", "--only-binary=:all:", f"--no-binary={_SOURCE_ONLY}"]
     return subprocess.run(command, capture_output=True, text=True)
 
 
