@@ -2,7 +2,7 @@
 
     @pytest.mark.rig("ffmpeg", "espeak-ng")    programs on the PATH
     @pytest.mark.network                       a package registry or a model hub; AVEDGE_OFFLINE=1 skips these
-    def test_x(shared_data): ...               the real recordings beside the checkout
+    def test_x(shared_data): ...               the real recordings, in the folder that AVEDGE_TEST_DATA names
 
 A test whose need is not met is skipped, with the reason. Where CI=true, every skip is a failure.
 """
@@ -45,10 +45,9 @@ def repo() -> Path:
 
 @pytest.fixture(scope="session")
 def shared_data() -> Path:
-    path = REPO.parent / "shared" / "data"
-    if not path.is_dir():
-        pytest.skip("needs the recordings in ../shared/data")
-    return path
+    if not (folder := os.environ.get("AVEDGE_TEST_DATA")) or not Path(folder).is_dir():
+        pytest.skip("needs AVEDGE_TEST_DATA to name the folder of real recordings")
+    return Path(folder).resolve()
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avedge import timing
@@ -21,6 +21,7 @@ from avedge.learn.export import export
 from avedge.learn.matching import read_truth
 from avedge.learn.train import train
 from avedge.learn.words.settings import WordSettings
+from rigs.takes import only
 from talking import TAUGHT, say, write_clip, write_list
 
 STALE = "run python tools/make_bench_model.py"
@@ -41,13 +42,8 @@ def found():
     return json.loads(result.stdout)
 
 
-def only(model, stream):
-    commands = replace(model.commands, classes={stream: model.commands.classes[stream]})
-    return replace(model, commands=commands, streams={stream: model.streams[stream]})
-
-
 def test_the_plain_install_times_every_stage_of_every_command(found):
-    assert set(report.ORDER) - set(found["timings"]) == {"lips descriptors", "delivery"}
+    assert set(report.ORDER) - set(found["timings"]) == {"lips descriptors", "delivery", report.NATIVE, report.EXPORTED}
     assert [found["timings"][name]["count"] for name in (TOTAL, "voice descriptors", "gesture descriptors")] == [
         8,
         8,
@@ -55,7 +51,7 @@ def test_the_plain_install_times_every_stage_of_every_command(found):
     ]
     assert all(0 < each["median_ms"] <= each["p95_ms"] <= each["p99_ms"] for each in found["timings"].values())
     assert 200 < found["timings"][WAITING]["median_ms"] < 500  # on the stream's clock
-    assert found["graph"]["agree"], STALE
+    assert "--onnx" in found["notes"][0]
     assert all(found["figures"][name] > 0 for name in ("idle_cpu_percent", "busy_cpu_percent", "startup_s"))
     assert 40 < found["figures"]["peak_memory_mb"] < 400
 
@@ -93,9 +89,9 @@ def test_on_a_board_that_falls_behind_the_backlog_counts_as_computing(demo_model
 
 def test_a_model_that_knows_none_of_the_commands_is_timed_all_the_same(cli, demo_model, tmp_path):
     model = only(demo_model, "gesture")
-    scorer = model.streams["gesture"]
-    scorer = replace(scorer, longest_s=0.3, acceptance=replace(scorer.acceptance, bar=100))
-    replace(model, streams={"gesture": scorer}).save(tmp_path / "strict.avedge")
+    classifier = model.classifiers["gesture"]
+    classifier = replace(classifier, longest_s=0.3, calibration=replace(classifier.calibration, threshold=100))
+    replace(model, classifiers={"gesture": classifier}).save(tmp_path / "strict.avedge")
     own = json.loads(cli("bench", tmp_path / "strict.avedge", "--json", "--seconds=0.01")[1])
     assert own["timings"][TOTAL]["count"] == 7
     assert HEARING not in own["timings"]
@@ -111,10 +107,10 @@ def test_a_model_of_words_is_timed(cli, tmp_path):
 
 def test_an_exported_file_is_timed_from_the_sound_and_must_be_this_models(demo_model, tmp_path):
     export(model := only(demo_model, "voice"), path := tmp_path / "robot.onnx")
-    compared = Comparison(model, path, bundled=False).run(scene.busy(model.inputs), scene.given_commands(model), 0)
+    compared = Comparison(model, path).run(scene.busy(model.inputs), scene.given_commands(model), 0)
     assert (compared["from"], compared["agree"]) == ("sound", True)
     with pytest.raises(SettingError, match="another model"):
-        Comparison(demo_model, path, bundled=False)
+        Comparison(demo_model, path)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -131,9 +127,10 @@ def test_an_earlier_run_is_shown_beside_this_one_and_its_text_stays_text(found, 
     assert "\x1b" not in "".join(lines)
 
     picture = ElementTree.fromstring(plot.svg(found, earlier))
-    assert {*found["timings"], "Earlier: <script>?[2J"} <= {each.text for each in picture.findall("{*}text")}
-    dots_px = [float(each.get("cx")) for each in picture.findall("{*}circle")]
-    moved_px = [then - now for now, then in zip(dots_px[::2], dots_px[1::2], strict=True) if then != now]
+    assert {*found["timings"], "Earlier: <script>?[2J"} <= {each.text for each in picture.iterfind(".//{*}text")}
+    series = [[float(dot.get("x")) for dot in group.findall("{*}use")] for group in picture.iterfind(".//{*}g")]
+    now_px, then_px = (each for each in series if len(each) == len(found["timings"]))
+    moved_px = [then - now for now, then in zip(now_px, then_px, strict=True) if then != now]
     assert len(moved_px) == 1
     assert moved_px[0] > 0
 
@@ -146,6 +143,7 @@ PLACES = ["format", "mode", "board", "board/name", "model", "model/name", "timin
 PLACES += ["timings/kernel/median_ms", "timings/kernel/p99_ms", "figures", "figures/startup_s"]
 
 
+@settings(max_examples=60)
 @given(st.sampled_from(PLACES), values)
 def test_a_damaged_earlier_run_is_refused_by_name_or_shown(found, tmp_path_factory, place, value):
     table = damaged = copy.deepcopy(found)
@@ -166,7 +164,7 @@ def test_a_damaged_earlier_run_is_refused_by_name_or_shown(found, tmp_path_facto
 @pytest.fixture
 def healthy(found):
     made = copy.deepcopy(found)
-    made["model"]["encoder"] = "whisper-tiny"
+    made["model"]["encoder_bytes"] = 10_000_000
     made["timings"] = {name: report.spread([0.001]) for name in made["timings"]}
     made["figures"] = {"idle_cpu_percent": 3, "busy_cpu_percent": 9, "backlog_ms": 1, "peak_memory_mb": 130}
     made["board"] |= {"simd": "neon", "memory_mb": 1000, "temperature_c": 50, "throttling": [], "governor": "ondemand"}

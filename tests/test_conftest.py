@@ -36,7 +36,7 @@ def test_a_skip_fails_only_in_ci(repo: Path, tmp_path: Path, ci: str, status: in
     (tests / "test_needs.py").write_text(NEEDY_TESTS)
     (tests / "test_import.py").write_text("import pytest\npytest.importorskip('no_such_module')\n")
     command = [sys.executable, "-m", "pytest", "-ra", "--color=no", "--continue-on-collection-errors"]
-    environment = {**os.environ, "CI": ci, "AVEDGE_OFFLINE": "1"}
+    environment = {**os.environ, "CI": ci, "AVEDGE_OFFLINE": "1", "AVEDGE_TEST_DATA": ""}
     result = subprocess.run(command, cwd=tests, env=environment, capture_output=True, text=True)
     assert result.returncode == status
     assert summary in result.stdout

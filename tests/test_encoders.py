@@ -16,10 +16,11 @@ from avedge.errors import AvedgeError, SettingError
 from avedge.features.runtime import open_graph
 from avedge.features.voice.encoder import Encoder
 from avedge.learn.encoders import voice_graph, whisper
-from avedge.learn.encoders.graph import Graph
 from avedge.learn.encoders.mfcc import mfcc_graph
+from avedge.learn.graph import Graph
 from avedge.media.clips import Clip
 from avedge.media.decode import clip_sound
+from avedge.stream.voice import VoiceStream
 from make_demo_clips import NEWCOMER, SCRIPT
 from synthetic.voice import speak
 from voice_recipe.corpus import pieces_in
@@ -71,10 +72,8 @@ def plain_whisper(samples, weights):
 
 def last_layer(samples, weights, silence):
     op = Graph()
-    layers, _ = whisper.transformer(op, "samples", weights, silence)
-    return open_graph(op.finish({"samples": ["n"]}, {"frames": (layers[-1], ["t", 384])})).run(
-        None, {"samples": samples}
-    )[0]
+    layers, _ = whisper.transformer(op, op.input("samples", ["n"]), weights, silence)
+    return open_graph(op.finish({"frames": (layers[-1], ["t", 384])})).run(None, {"samples": samples})[0]
 
 
 @pytest.mark.network
@@ -112,14 +111,14 @@ def test_with_no_network_the_remedy_is_named(demo_clips, tmp_path):
 
 def test_the_builtin_encoder_is_small_and_needs_no_network(demo_clips, tmp_path):
     assert train_offline(demo_clips, tmp_path, "--voice", "builtin").returncode == 0
-    encoder = avedge.load(tmp_path / "m.avedge").encoder
-    assert encoder.name == "builtin" and len(encoder.graph) <= 1_500_000
+    encoder = avedge.load(tmp_path / "m.avedge").streams["voice"].encoder
+    assert encoder.name == "builtin" and len(encoder.graph.content) <= 1_500_000
 
 
 @pytest.mark.parametrize("count", [1, 319, 320, 641, 24_000])
 def test_the_builtin_encoder_gives_a_frame_for_each_step(phrase, count):
-    frames, chances = open_graph(voice_graph("builtin")).run(None, {"samples": phrase[:count]})
-    assert len(frames) == len(chances) and 0 <= len(frames) - count / 320 < 2
+    frames, probabilities = open_graph(voice_graph("builtin")).run(None, {"samples": phrase[:count]})
+    assert len(frames) == len(probabilities) and 0 <= len(frames) - count / 320 < 2
     assert np.isfinite(frames).all()
 
 
@@ -129,11 +128,11 @@ def test_all_of_a_long_phrase_is_marked_as_speech_and_none_of_the_noise_around_i
     said = speak("please drive to the kitchen and bring me a glass of very cold water", NEWCOMER.voice)
     said = said[: len(said) // 320 * 320] * 0.05 / said.std()
     sound = np.pad(said, 10 * 320) + np.random.default_rng(0).normal(0, 0.004, len(said) + 20 * 320)
-    _, chances = open_graph(voice_graph(name)).run(None, {"samples": sound.astype(np.float32)})
+    _, probabilities = open_graph(voice_graph(name)).run(None, {"samples": sound.astype(np.float32)})
     loud = 10 + np.flatnonzero(said.reshape(-1, 320).std(axis=1) > 0.02)
     assert len(said) > 3 * 16_000
-    assert np.mean(chances[loud] > 0.4) > 0.97
-    assert chances[:6].max() < 0.4
+    assert np.mean(probabilities[loud] > 0.4) > 0.97
+    assert probabilities[:6].max() < 0.4
 
 
 def test_the_recipe_cuts_a_recording_at_its_pauses(demo_clips, tmp_path):
@@ -150,7 +149,7 @@ def test_a_users_own_encoder_is_stored_and_used(demo_clips, tmp_path):
     avedge.train(demo_clips, voice=tmp_path / "own.onnx").save(tmp_path / "m.avedge")
     (tmp_path / "own.onnx").unlink()
     model = avedge.load(tmp_path / "m.avedge")
-    assert model.encoder.name == "own"
+    assert model.streams["voice"].title == "own"
     assert model.classify(Clip("", demo_clips / "stop" / "synthetic-2" / "1.mp4", None)).command == "stop"
 
 
@@ -163,3 +162,15 @@ def test_an_encoder_that_breaks_the_contract_is_refused_by_name(tmp_path):
     for name in (tmp_path / "text.onnx", "wisper"):
         with pytest.raises(AvedgeError, match=r"text\.onnx: onnxruntime cannot load|wisper: is no voice encoder"):
             voice_graph(name)
+
+
+def test_an_encoders_settings_come_from_its_metadata_and_not_from_its_name():
+    def recipe(**changes):
+        graph = onnx.load_from_string(voice_graph("builtin"))
+        onnx.helper.set_model_props(graph, {each.key: each.value for each in graph.metadata_props} | changes)
+        return VoiceStream(graph.SerializeToString()).recipe
+
+    assert recipe(name="mine") == recipe() != VoiceStream(mfcc_graph()).recipe
+    assert recipe(threshold_share="0.9").threshold_share == 0.9
+    with pytest.raises(SettingError, match="threshold_share to a number from 0 to 1"):
+        recipe(threshold_share="high")

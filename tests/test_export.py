@@ -16,30 +16,27 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
 import avedge
-from avedge import weights
 from avedge.errors import ModelFileError
 from avedge.features.runtime import open_graph
-from avedge.learn.export import export, register_converters, write
-from avedge.learn.export.alignment import Alignment
-from avedge.learn.export.check import check_commands, run, sources_of
+from avedge.learn.export import commands as exporting
+from avedge.learn.export import export, register_converters
+from avedge.learn.export.check import check_commands, reference_probes, run, sources_of
 from avedge.learn.export.commands import command_graph
-from avedge.learn.export.decision import Heard, decide
-from avedge.learn.export.probes import reference_probes
-from avedge.learn.export.tensor import Interface, constant, recording
 from avedge.learn.fitting import fit
+from avedge.learn.graph import Graph
 from avedge.learn.paper import CWS, BagOfWords, Settings
 from avedge.learn.paper.choice import choose
 from avedge.learn.paper.estimators import METHODS
-from avedge.learn.takes import read_takes
+from avedge.learn.setup import Setup
 from avedge.learn.words.noise import with_white_noise
 from avedge.learn.words.settings import WordSettings
+from avedge.model.classifier import Scores
 from avedge.model.decision import Commands
-from avedge.model.forms import FAMILIES
+from avedge.model.dtw import DtwTerm
 from avedge.model.graph_inputs import inputs_for
-from avedge.model.opinion import Opinion
-from avedge.model.terms import AlignmentTerm
+from avedge.model.paper.forms import FAMILIES
 from avedge.rules import RULES
-from rigs.takes import take
+from rigs.takes import only, take
 from talking import TAUGHT, say, write_clip, write_list
 
 SAID = ("come here", "turn left", "stop")
@@ -48,7 +45,7 @@ SIZES = (("voice", 3), ("gesture", 5))
 
 @pytest.fixture(scope="module")
 def paper_takes(demo_clips):
-    return read_takes(demo_clips, "mfcc-13", {}, gesture="stip", gesture_copies=False, progress=False)
+    return Setup.of({"method": "cat"}).read(demo_clips, False)
 
 
 @pytest.fixture(scope="module")
@@ -58,9 +55,9 @@ def paper_probes(paper_takes):
 
 
 def paper_model(paper_takes, method, kernel):
-    takes, graph = paper_takes
+    takes, streams = paper_takes
     choice = choose(method, f"{kernel}={FAMILIES[kernel].usual}", Settings(codewords=30, codebook_rounds=2))
-    return fit(takes[::3] + takes[1::3], graph, {}, 0, progress=False, choice=choice)
+    return fit(takes[::3] + takes[1::3], streams, {}, 0, progress=False, choice=choice)
 
 
 def test_the_graph_alone_gives_what_classify_gives(cli, demo_model, demo_model_file, tmp_path):
@@ -70,7 +67,7 @@ def test_the_graph_alone_gives_what_classify_gives(cli, demo_model, demo_model_f
     graph = onnx.load(tmp_path / "robot.onnx")
     assert [(each.domain, each.version) for each in graph.opset_import] == [("", 17)]
     facts = {each.key: json.loads(each.value) for each in graph.metadata_props}
-    assert facts["thresholds"]["voice"]["bar"] == demo_model.streams["voice"].acceptance.bar
+    assert facts["thresholds"]["voice"]["threshold"] == demo_model.classifiers["voice"].calibration.threshold
 
     session = open_graph(graph.SerializeToString())
     for command in SAID:
@@ -85,9 +82,9 @@ def test_the_graph_alone_gives_what_classify_gives(cli, demo_model, demo_model_f
 
 @pytest.mark.network
 def test_the_default_encoder_exports_with_takes_to_ignore(demo_clips, tmp_path):
-    takes, graph = read_takes(demo_clips, "whisper-tiny", {}, gesture=None, gesture_copies=False, progress=False)
+    takes, streams = Setup.of({"method": "aud", "voice": "whisper-tiny"}).read(demo_clips, False)
     clips = [replace(t.clip, command="_other") if t.command == "turn right" else t.clip for t in takes]
-    model = fit([replace(t, clip=c) for t, c in zip(takes, clips, strict=True)][1:], graph, {}, 0, progress=False)
+    model = fit([replace(t, clip=c) for t, c in zip(takes, clips, strict=True)][1:], streams, {}, 0, progress=False)
     assert "turn right" not in model.commands.names
     agreement = export(model, tmp_path / "robot.onnx")
     assert 0 < agreement.accepted < agreement.decisions
@@ -103,17 +100,17 @@ def test_every_method_and_kernel_of_the_paper(paper_takes, paper_probes, method,
 
 @pytest.mark.parametrize("fault", ["scores", "codewords", "decision"])
 def test_a_graph_that_differs_is_not_written(demo_model, fault, monkeypatch, tmp_path):
-    voice = demo_model.streams["voice"]
+    voice = demo_model.classifiers["voice"]
     (term,), commands = voice.kernel.histograms, demo_model.commands
     if fault == "scores":
-        voice = replace(voice, heads=replace(voice.heads, intercepts=voice.heads.intercepts + 0.003))
+        voice = replace(voice, svms=replace(voice.svms, intercepts=voice.svms.intercepts + 0.003))
     elif fault == "codewords":
         term = replace(term, stored_codebook=term.stored_codebook[::-1])
         voice = replace(voice, kernel=replace(voice.kernel, histograms=(term,)))
     else:
         commands = replace(commands, classes={stream: each[::-1] for stream, each in commands.classes.items()})
-    wrong = replace(demo_model, commands=commands, streams=demo_model.streams | {"voice": voice})
-    monkeypatch.setattr(write, "command_graph", lambda _, **options: command_graph(wrong, **options))
+    wrong = replace(demo_model, commands=commands, classifiers=demo_model.classifiers | {"voice": voice})
+    monkeypatch.setattr(exporting, "command_graph", lambda _, **options: command_graph(wrong, **options))
     (path := tmp_path / "robot.onnx").write_text("old")
     with pytest.raises(ModelFileError, match=fault):
         export(demo_model, path)
@@ -137,21 +134,22 @@ def test_export_never_overwrites_the_model(cli, demo_model_file):
 
 
 @pytest.mark.parametrize("steps", [1, 2, 7, 30, 90])
-def test_alignment_and_recheck_at_awkward_lengths(steps):
+def test_dtw_at_awkward_lengths(steps):
     random = np.random.default_rng(steps)
-    track, *tracks = (random.normal(size=(n, 6)).astype(np.float32) / 3 for n in (steps, 1, 4, 12, 25, 60))
-    term = AlignmentTerm.of(tracks)
+    embeddings, *templates = (random.normal(size=(n, 6)).astype(np.float32) / 3 for n in (steps, 1, 4, 12, 25, 60))
+    term, op = DtwTerm.of(templates), Graph()
+    traced, nearest = op.input("embeddings", ["steps", 6]), op.input("nearest", ["count"], np.int64)
+    outputs = {"similarities": (term.similarities(traced), [5]), "verified": (term.verify(traced, nearest), [2])}
+    session = open_graph(op.finish(outputs))
     for rows in ([3, 2, 4, 1], [0], [4, 1]):
-        with recording():
-            ends = Interface()
-            alignment = Alignment(term, ends.input("track", ["steps", 6]))
-            padded = constant([*rows, -1])
-            ends.output("distances", alignment.distances(), [5])
-            for name, value in zip(("found", "part"), alignment.recheck(padded, padded >= 0), strict=True):
-                ends.output(name, value, [])
-            distances, *rechecked = open_graph(ends.finish({})).run(None, {"track": track})
-        assert distances == pytest.approx(1 - term.similarities(track), abs=1e-5)
-        assert rechecked == pytest.approx(term.recheck(track, np.array(rows)), abs=1e-5)
+        similarities, verified = session.run(None, {"embeddings": embeddings, "nearest": np.array([*rows, -1])})
+        assert similarities == pytest.approx(term.similarities(embeddings), abs=1e-5)
+        assert verified == pytest.approx(term.verify(embeddings, np.array(rows)), abs=1e-5)
+
+
+def test_traced_code_cannot_branch_on_a_value():
+    with pytest.raises(TypeError, match="must not branch"):
+        max(Graph().input("x", []), 0)
 
 
 @settings(max_examples=25)
@@ -162,25 +160,26 @@ def test_alignment_and_recheck_at_awkward_lengths(steps):
 )
 def test_decisions_are_the_same_under_any_rules(rules, voice, gesture):
     commands, errors = Commands(tuple("abcd"), {"voice": voice, "gesture": gesture}, rules), (0.03, 0.1)
-    with recording():
-        ends, heard = Interface(), {}
-        for (stream, classes), error in zip(commands.classes.items(), errors, strict=True):
-            present, evidence = ends.input(f"{stream}?", [], bool), ends.input(stream, [max(classes) + 1], float)
-            heard[stream] = Heard(present, evidence, ends.input(f"{stream} condition", [], float), error)
-        answer = decide(commands, heard, None, ends.input("sensitivity", [], float))
-        for name in ("command", "best", "confidence"):
-            ends.output(name, answer[name], [])
-        session = open_graph(ends.finish({}))
+    op, present, traced = Graph(), {}, {}
+    for (stream, classes), error in zip(commands.classes.items(), errors, strict=True):
+        present[stream] = op.input(f"{stream}?", [], bool)
+        traced[stream] = Scores(
+            op.input(stream, [max(classes) + 1], float), error, op.input(f"{stream} quality", [], float)
+        )
+    outcome = commands.fuse(traced, commands.fusion.threshold(op.input("sensitivity", [], float)), present, present)
+    session = open_graph(op.finish({name: (getattr(outcome, name), []) for name in ("command", "best", "confidence")}))
     random = np.random.default_rng(0)
     for _ in range(150):
-        inputs, opinions = {"sensitivity": random.random()}, {}
+        inputs, scores = {"sensitivity": random.random()}, {}
         for (stream, classes), error in zip(commands.classes.items(), errors, strict=True):
-            evidence, condition = random.normal(-2, 4, max(classes) + 1), random.choice([1, 0.6, 0.2, 0.0])
-            inputs |= {stream: evidence, f"{stream} condition": condition, f"{stream}?": random.random() < 0.8}
+            llrs, quality = random.normal(-2, 4, max(classes) + 1), random.choice([1, 0.6, 0.2, 0.0])
+            inputs |= {stream: llrs, f"{stream} quality": quality, f"{stream}?": random.random() < 0.8}
             if inputs[f"{stream}?"]:
-                opinions[stream] = Opinion(evidence, weights.error_in_condition(error, condition), condition)
+                scores[stream] = Scores(llrs, error, quality)
+        if not scores:
+            continue
         command, best, confidence = session.run(None, {name: np.asarray(value) for name, value in inputs.items()})
-        native, names = commands.decide(opinions, inputs["sensitivity"]), [*commands.names, None]
+        native, names = commands.decide(scores, inputs["sensitivity"]).answer, [*commands.names, None]
         assert (names[command], names[best]) == (native.command, native.best)
         assert confidence == pytest.approx(native.confidence, abs=1e-9)
 
@@ -238,8 +237,7 @@ def test_a_word_model_gives_likelihoods_that_decode_to_its_words(cli, tmp_path):
 @pytest.mark.parametrize("streams", [["voice"], ["voice", "gesture"]])
 def test_the_example_in_the_docs_runs_without_avedge_or_warnings(repo, demo_model, tmp_path, streams):
     example = re.search(r"```python\n(.*?)```", (repo / "docs/export.md").read_text(), re.S)[1]
-    commands = replace(demo_model.commands, classes={name: demo_model.commands.classes[name] for name in streams})
-    model = replace(demo_model, commands=commands, streams={name: demo_model.streams[name] for name in streams})
+    model = only(demo_model, *streams)
     export(model, tmp_path / "robot.onnx")
     said = sources_of(model, take("stop").clip)["voice"]
     with wave.open(str(tmp_path / "take.wav"), "wb") as file:

@@ -90,7 +90,9 @@ def test_a_password_in_an_index_address_is_not_repeated():
 
 def test_training_classifying_and_deploying_import_nothing_that_windows_lacks():
     absent = "import sys; sys.modules.update(dict.fromkeys('fcntl grp pwd resource termios'.split()))"
-    used = "import avedge.cli.deploy, avedge.cli.classify, avedge.model.batch, avedge.learn.train, avedge.learn.export"
+    used = (
+        "import avedge.cli.deploy, avedge.cli.classify, avedge.recognise.clips, avedge.learn.train, avedge.learn.export"
+    )
     subprocess.run([sys.executable, "-c", f"{absent}; {used}"], check=True)
 
 

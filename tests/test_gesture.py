@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from avedge import kernels
 from avedge.arrays import Floats, Image
-from avedge.features.gesture import AS_IS, CODEWORDS, Motion, MotionTracker, Variant, observe
+from avedge.features.gesture import AS_IS, Motion, MotionTracker, Variant, observe
+from avedge.features.gesture.describe import CODEWORDS
 from avedge.features.observation import Observation
 from synthetic.figure import Look
 from synthetic.gestures import GESTURES, Gesture
@@ -65,7 +66,7 @@ def nearest(observation: Observation) -> str:
 
 
 def likeness(one: Observation, other: Observation) -> float:
-    return float(np.mean(np.sum(one.track * other.track, axis=1)))
+    return float(np.mean(np.sum(one.embeddings * other.embeddings, axis=1)))
 
 
 def sway(image: Image, time_s: float) -> Image:
@@ -152,7 +153,7 @@ def test_still_ends_change_nothing() -> None:
 
 def test_the_condition_falls_with_darkness_noise_and_shake() -> None:
     def condition(effect: Effect) -> float:
-        return seen(track(frames("wave"), effect=effect)).condition
+        return seen(track(frames("wave"), effect=effect)).quality
 
     assert condition(lambda image, _: image) == 1
     assert 0 < condition(lambda image, _: image * 0.06) < 0.5

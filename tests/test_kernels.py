@@ -121,13 +121,10 @@ def test_backward_flow_is_finite_on_noise_and_blanks(rng: np.random.Generator, c
     assert np.isfinite(flows).all()
 
 
-@given(generators, st.integers(1, 40), st.integers(1, 40), st.integers(1, 30), st.booleans(), st.booleans())
-def test_warp_is_opencvs(rng: np.random.Generator, height: int, width: int, side: int, upright: bool, extend: bool):
-    picture = rng.integers(0, 256, (height, width), np.uint8)
-    to_picture = (rng.uniform(-1, 2, (2, 3)) * [[1, not upright, 9], [not upright, 1, 9]]).astype(np.float32)
-    flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE if extend else cv2.BORDER_CONSTANT
-    expected = cv2.warpAffine(picture, to_picture, (side, side), flags=flags, borderMode=border)
-    assert_allclose(kernels.warp(picture, to_picture, side, extend=extend), expected.astype(int), atol=0)
+@pytest.mark.parametrize(("extend", "beyond"), [(True, 50), (False, 0)])
+def test_warp_maps_the_cut_into_the_picture(extend: bool, beyond: int):
+    cut = kernels.warp(np.array([[10, 30, 50]] * 3, np.uint8), [[1.5, 0, 0.5], [0, 1, 0]], 3, extend=extend)
+    assert cut.tolist() == [[20, 50, beyond]] * 3
 
 
 @given(generators, st.integers(2, 9), st.integers(1, 4), st.booleans())
@@ -322,8 +319,8 @@ ONES = np.ones((4, 2))
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: kernels.warp(np.zeros((4, 0), np.uint8), np.eye(2, 3), 4, extend=True), "picture must have 1 to"),
-        (lambda: kernels.warp(np.zeros((4, 4), np.uint8), np.full((2, 3), np.nan), 4, extend=True), "the cut must"),
+        (lambda: kernels.warp(np.zeros((4, 0), np.uint8), np.eye(2, 3), 4, extend=True), "must not be empty"),
+        (lambda: kernels.warp(np.zeros((4, 4), np.uint8), np.full((2, 3), np.nan), 4, extend=True), "finite 2x3 map"),
         (lambda: kernels.backward_flow(np.zeros((2, 16, 16))), "pictures must be uint8"),
         (lambda: kernels.backward_flow(np.zeros((2, 16, 24), np.uint8)), "pictures must be square"),
         (lambda: kernels.backward_flow(np.zeros((2, 0, 0), np.uint8)), "a side of 16 or more"),

@@ -1,8 +1,9 @@
 import json
 import pickle
-from dataclasses import make_dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import safetensors.numpy
 from hypothesis import given, settings
@@ -10,8 +11,10 @@ from hypothesis import strategies as st
 
 import avedge
 from avedge.errors import ModelFileError
-from avedge.features.movement import DENSE, DESCRIBERS
+from avedge.features.gesture import describe
 from avedge.model import file
+from avedge.stream.endpointer import Endpointing
+from rigs.takes import only
 
 
 def test_a_loaded_model_answers_and_saves_exactly_as_the_trained_one(demo_model, demo_model_file, demo_clips, tmp_path):
@@ -45,9 +48,9 @@ def test_a_newer_format_is_refused(demo_model, tmp_path, monkeypatch):
 def test_a_release_that_describes_gestures_otherwise_refuses_only_models_with_them(
     demo_model, demo_model_file, tmp_path, monkeypatch, change, remedy
 ):
-    replace(demo_model, streams={"voice": demo_model.streams["voice"]}).save(tmp_path / "voice.avedge")
-    taught = DESCRIBERS[DENSE].version
-    monkeypatch.setitem(DESCRIBERS, DENSE, DESCRIBERS[DENSE]._replace(version=taught + change))
+    only(demo_model, "voice").save(tmp_path / "voice.avedge")
+    taught = describe.VERSION
+    monkeypatch.setattr(describe, "VERSION", taught + change)
     with pytest.raises(ModelFileError, match=rf"demo\.avedge: needs version {taught} of the dense desc.*; {remedy}"):
         avedge.load(demo_model_file)
     assert avedge.load(tmp_path / "voice.avedge").inputs == ("voice",)
@@ -66,7 +69,9 @@ def test_loading_runs_no_code(tmp_path):
 
 def test_other_files_are_refused_by_name(tmp_path):
     safetensors.numpy.save_file({"weights": np.ones(3)}, tmp_path / "other.safetensors")
-    file.write(tmp_path / "hollow.avedge", "commands", make_dataclass("Hollow", ["descriptor_versions"])({}))
+    hollow = {"manifest": np.frombuffer(b'{"format": 2, "kind": "commands", "model": {}}', np.uint8)}
+    hollow["sha256"] = np.frombuffer(file._checksum(hollow), np.uint8)
+    safetensors.numpy.save_file(hollow, tmp_path / "hollow.avedge")
     for name in ("other.safetensors", "hollow.avedge", "missing.avedge", "."):
         with pytest.raises(ModelFileError, match=str(tmp_path / name)):
             avedge.load(tmp_path / name)
@@ -88,3 +93,25 @@ def test_a_failed_write_leaves_the_old_model_and_no_litter(demo_model, tmp_path,
         replace(demo_model, people=99).save(tmp_path / "robot.avedge")
     assert avedge.load(tmp_path / "robot.avedge").people == 3
     assert [path.name for path in tmp_path.iterdir()] == ["robot.avedge"]
+
+
+def test_the_file_holds_the_constants_that_decide_an_answer(demo_model, demo_clips, tmp_path):
+    """So a release that changes a default leaves stored models as they were."""
+    voice, classifier, clip = (
+        demo_model.streams["voice"],
+        demo_model.classifiers["voice"],
+        next(demo_clips.rglob("1.mp4")),
+    )
+    costly = replace(classifier.kernel, dtw=replace(classifier.kernel.dtw, step_costs=(0.5, 0, 0.5, 0.9)))
+    deaf_vad = onnx.load_from_string(voice.endpointing.vad)
+    next(node for node in deaf_vad.graph.node if node.op_type == "Sigmoid").op_type = "Neg"
+    for change in (
+        {"commands": replace(demo_model.commands, fusion=replace(demo_model.commands.fusion, agreement=1))},
+        {"classifiers": demo_model.classifiers | {"voice": replace(classifier, kernel=costly)}},
+        {
+            "streams": demo_model.streams
+            | {"voice": replace(voice, endpointing=Endpointing(deaf_vad.SerializeToString()))}
+        },
+    ):
+        (changed := replace(demo_model, **change)).save(tmp_path / "m.avedge")
+        assert avedge.load(tmp_path / "m.avedge").classify(clip) == changed.classify(clip) != demo_model.classify(clip)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from avedge.features.gesture import Motion, MotionTracker, observe
-from avedge.stream.movements import HOLD_S, LONGEST_S, PAUSE_S, Movement, MovementFinder
+from avedge.stream.movements import Movement, MovementFinder, Pauses
 from synthetic.figure import Look
 from synthetic.gestures import Gesture
 from synthetic.scene import film
@@ -39,7 +39,7 @@ def test_a_movement_is_offered_at_once_and_made_final_later() -> None:
     (offered_s, offered), (closed_s, closed) = found(script((1, STILL), (2, GESTURE), (3, STILL)))
     assert (offered.final, closed.final) == (False, True)
     assert (offered.start_s, offered.end_s) == (closed.start_s, closed.end_s) == pytest.approx((1, 3))
-    assert (offered_s, closed_s) == pytest.approx((3 + PAUSE_S, 3 + HOLD_S), abs=1.01 * STEP_S)
+    assert (offered_s, closed_s) == pytest.approx((3 + Pauses.pause_s, 3 + Pauses.hold_s), abs=1.01 * STEP_S)
 
 
 def test_a_hold_does_not_split_a_gesture() -> None:
@@ -70,7 +70,7 @@ def test_movement_that_never_pauses_is_dropped_and_not_kept() -> None:
         motion = step(index * STEP_S, GESTURE)
         held.append(weakref.ref(motion))
         assert not finder.push(motion)
-    assert sum(reference() is not None for reference in held) * STEP_S < LONGEST_S
+    assert sum(reference() is not None for reference in held) * STEP_S < Pauses.longest_s
     assert finder.active_since_s is None
     assert not finder.flush()
 
@@ -103,4 +103,4 @@ def test_a_movement_from_a_stream_is_described_as_its_clip_is() -> None:
     motions = [motion for index, image in enumerate(images) for motion in tracker.push(image, index * STEP_S)]
     streamed, whole = observe(found(motions)[-1][1].motions), observe(motions)
     assert streamed and whole
-    assert np.array_equal(streamed.track, whole.track)
+    assert np.array_equal(streamed.embeddings, whole.embeddings)

@@ -10,7 +10,7 @@ from avedge import kernels
 from avedge.errors import SettingError
 from avedge.learn.paper import AUD, CAT, CWS, MKL, VID, BagOfWords
 from avedge.learn.paper.machines import Problem, fit_lambda
-from avedge.model.forms import PAPER_FORMS, Form, compare
+from avedge.model.paper.forms import PAPER_FORMS, Form, compare
 from bench_study import plain_cell, plain_kernel, plain_objective, plain_scores
 
 CLASSES = np.tile(np.arange(4), 15)

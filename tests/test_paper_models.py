@@ -14,9 +14,9 @@ from avedge.learn.fitting import fit
 from avedge.learn.paper import Settings
 from avedge.learn.paper.choice import choose
 from avedge.learn.paper.estimators import METHODS
-from avedge.learn.takes import read_takes
+from avedge.learn.setup import Setup
 from avedge.media.clips import Clip
-from avedge.model.forms import FAMILIES
+from avedge.model.paper.forms import FAMILIES
 from avedge.rules import BOTH
 
 DEMO = Path(avedge.__file__).parent / "demo_clips"
@@ -26,90 +26,94 @@ STREAMS = {"aud": ["voice"], "vid": ["gesture"]}
 
 @pytest.fixture(scope="module")
 def demo():
-    return read_takes(DEMO / "clips", "mfcc-13", {}, gesture="stip", gesture_copies=False, progress=False)
+    return Setup.of({"method": "cat"}).read(DEMO / "clips", False)
 
 
-def trained(takes, graph, method, kernel="chi2=1", rules=None, settings=SETTINGS):
-    return fit(takes, graph, rules or {}, 0, progress=False, choice=choose(method, kernel, settings))
+def trained(takes, streams, method, kernel="chi2=1", rules=None, settings=SETTINGS):
+    return fit(takes, streams, rules or {}, 0, progress=False, choice=choose(method, kernel, settings))
 
 
-def opinions(model, take):
-    return {stream: scorer.opinion(take.observations[stream][0]) for stream, scorer in model.streams.items()}
+def scores_of(model, take):
+    return {stream: own.score(take.observations[stream]) for stream, own in model.classifiers.items()}
 
 
 @pytest.mark.parametrize("kernel", FAMILIES)
 @pytest.mark.parametrize("method", ["aud", "vid", "cat", "cws", "mkl"])
 def test_a_saved_model_scores_as_the_estimator_does(demo, method, kernel, tmp_path):
-    takes, graph = demo
+    takes, streams = demo
     known = np.array([take.clip.person != "synthetic-3" for take in takes])
     settings, parameter = replace(SETTINGS, norm="l2" if kernel == "gaussian" else "l1"), FAMILIES[kernel].usual
     taught = [take for take, own in zip(takes, known, strict=True) if own]
-    trained(taught, graph, method, f"{kernel}={parameter}", settings=settings).save(tmp_path / "m.avedge")
+    trained(taught, streams, method, f"{kernel}={parameter}", settings=settings).save(tmp_path / "m.avedge")
     model = avedge.load(tmp_path / "m.avedge")
     assert list(model.streams) == STREAMS.get(method, ["voice", "gesture"])
 
-    bags = [tuple(next(iter(t.observations[s][0].bags.values())).descriptors for s in model.streams) for t in takes]
+    bags = [tuple(next(iter(t.observations[s].bags.values())).descriptors for s in model.streams) for t in takes]
     rows = settings.bag_of_words().fit([bag for bag, own in zip(bags, known, strict=True) if own]).transform(bags)
     estimator = METHODS[method.upper()](*(kernel, parameter) * (2 if method in ("cws", "mkl") else 1))
     estimator.fit(rows[known], [take.command for take in taught], [take.clip.person for take in taught])
-    assert [model.commands.decide(opinions(model, take)).best for take in takes] == list(estimator.predict(rows))
+    assert [model.commands.decide(scores_of(model, take)).answer.best for take in takes] == list(
+        estimator.predict(rows)
+    )
 
     for take, scores in zip(takes, (estimator.class_scores(rows) + 1) / 2, strict=True):
-        heard = opinions(model, take)
-        scorer = model.commands.joint or next(iter(model.streams.values()))
-        distances = {stream: opinion.distances for stream, opinion in heard.items()}
-        evidence = scorer.evidence(distances) if model.commands.joint else next(iter(heard.values())).evidence
+        heard = scores_of(model, take)
+        classifier = model.commands.joint or next(iter(model.classifiers.values()))
+        distances = {stream: own.distances for stream, own in heard.items()}
+        llrs = classifier.llrs(distances) if model.commands.joint else next(iter(heard.values())).llrs
         runner_up, best = np.sort(np.append(scores, 0))[-2:]
         if best == scores.max():
-            total = (evidence.max() + scorer.acceptance.bar) / scorer.acceptance.blend.score
+            total = (llrs.max() + classifier.calibration.threshold) / classifier.calibration.blend.score
             assert total == pytest.approx(2 * best - runner_up, abs=0.03)
 
 
 def test_a_fused_model_rejects_untaught_commands_and_conflicts(demo):
-    takes, graph = demo
-    model = trained([take for take in takes if take.command != "turn left"], graph, "cat")
-    answers = [(take.command, model.commands.decide(opinions(model, take)).command) for take in takes]
+    takes, streams = demo
+    model = trained([take for take in takes if take.command != "turn left"], streams, "cat")
+    answers = [(take.command, model.commands.decide(scores_of(model, take)).answer.command) for take in takes]
     assert all(answer == truth for truth, answer in answers if truth != "turn left")
     assert sum(answer is None for truth, answer in answers if truth == "turn left") >= 5
-    stop, come = (opinions(model, next(t for t in takes if t.command == name)) for name in ("stop", "come here"))
-    assert model.commands.decide({"voice": stop["voice"], "gesture": come["gesture"]}, 1).command is None
+    stop, come = (scores_of(model, next(t for t in takes if t.command == name)) for name in ("stop", "come here"))
+    assert model.commands.decide({"voice": stop["voice"], "gesture": come["gesture"]}, 1).answer.command is None
 
 
 def test_a_missing_dark_or_muted_stream_leaves_it_to_the_other(demo):
-    takes, graph = demo
-    model = trained(takes, graph, "mkl", rules={"come here": BOTH})
+    takes, streams = demo
+    model = trained(takes, streams, "mkl", rules={"come here": BOTH})
     stop, come = (next(take for take in takes if take.command == name) for name in ("stop", "come here"))
     for clip in (Clip("", stop.clip.audio, None), Clip("", None, stop.clip.video)):
         assert model.classify(clip).command == "stop"
-    dark = model.streams["gesture"].opinion(replace(come.observations["gesture"][0], condition=0.01))
-    answer = model.commands.decide(opinions(model, stop) | {"gesture": dark})
+    dark = model.classifiers["gesture"].score(replace(come.observations["gesture"], quality=0.01))
+    answer = model.commands.decide(scores_of(model, stop) | {"gesture": dark}).answer
     assert (answer.command, round(answer.streams["gesture"].weight, 1)) == ("stop", 0)
-    assert model.commands.decide(opinions(model, come)).command == "come here"
-    assert model.commands.decide(opinions(model, come), muted={"gesture"}).command is None
+    assert model.commands.decide(scores_of(model, come)).answer.command == "come here"
+    assert model.commands.decide(scores_of(model, come), muted={"gesture"}).answer.command is None
 
 
 def test_takes_to_ignore_are_learned_even_with_one_stream(demo):
-    takes, graph = demo
+    takes, streams = demo
     ignored = [
-        replace(take, clip=replace(take.clip, command="_other"), observations={"voice": take.observations["voice"]})
+        replace(take, clip=replace(take.clip, command="_other"), examples={"voice": take.examples["voice"]})
         for take in takes
         if take.command == "turn left"
     ]
-    model = trained([take for take in takes if take.command != "turn left"] + ignored, graph, "cws")
-    voice = model.streams["voice"]
-    assert max(voice.opinion(take.observations["voice"][0]).evidence.max() for take in ignored) < 0
+    model = trained([take for take in takes if take.command != "turn left"] + ignored, streams, "cws")
+    voice = model.classifiers["voice"]
+    assert max(voice.score(take.observations["voice"]).llrs.max() for take in ignored) < 0
 
 
 def test_two_commands_from_one_person_are_enough(demo):
     takes = [take for take in demo[0] if take.clip.person == "synthetic-1" and take.command in ("stop", "come here")]
     model = trained(takes, demo[1], "cws", "chi2,linear")
     assert [term.form.kernel for term in model.commands.joint.terms] == ["chi2", "linear"]
-    assert [model.commands.decide(opinions(model, take)).command for take in takes] == [t.command for t in takes]
+    assert [model.commands.decide(scores_of(model, take)).answer.command for take in takes] == [
+        t.command for t in takes
+    ]
 
 
 def test_the_parameter_is_chosen_on_held_out_takes(demo):
     # The narrowest kernels fit their own takes perfectly and know nothing of any other.
-    assert trained(*demo, "aud", "chi2").streams["voice"].kernel.form.parameter > 0.05
+    assert trained(*demo, "aud", "chi2").classifiers["voice"].kernel.form.parameter > 0.05
 
 
 @pytest.mark.parametrize(

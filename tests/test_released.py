@@ -2,6 +2,7 @@
 
 import json
 import lzma
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
@@ -27,13 +28,10 @@ def leaves(tree, place=()):
 
 
 def contents(path):
-    """Every value and array of a model file, by its place."""
+    """Every value and array of a model file. A migration may move them, but must keep each."""
     tensors = safetensors.numpy.load_file(path)
-    values = leaves(json.loads(tensors["manifest"].tobytes())["model"])
-    return {
-        place: (tensors[value].shape, tensors[value].tobytes()) if value in tensors else value
-        for place, value in values.items()
-    }
+    values = leaves(json.loads(tensors["manifest"].tobytes())["model"]).values()
+    return Counter((tensors[v].shape, tensors[v].tobytes()) if v in tensors else v for v in values if v is not None)
 
 
 def test_every_earlier_format_has_a_folder():
@@ -53,7 +51,7 @@ def test_a_model_opens_whole_and_answers_as_it_did(packed, tmp_path, cli):
     (path := tmp_path / "old.avedge").write_bytes(lzma.decompress(packed.read_bytes()))
     model = avedge.load(path)
     model.save(tmp_path / "new.avedge")
-    assert contents(path).items() <= contents(tmp_path / "new.avedge").items()
+    assert not contents(path) - contents(tmp_path / "new.avedge")
     assert cli("inspect", path)[0] == 0
     for clip, answer in RECORDED[packed.parent]["models"][packed.name].items():
         then, now = leaves(answer), leaves(asdict(model.classify(packed.parent / clip)))

@@ -9,9 +9,10 @@ import pytest
 import avedge
 from acting import RATE, commands_in, perform, teach, write_wav
 from avedge.errors import ClipError, SettingError
-from avedge.learn import cache, takes
+from avedge.learn import cache
 from avedge.media.clips import Clip
 from avedge.media.decode import clip_sound
+from avedge.stream import STREAMS
 from make_demo_clips import TEACHERS
 
 speaks = pytest.mark.rig("espeak-ng")
@@ -34,8 +35,8 @@ def test_the_same_clips_and_seed_give_the_same_file_cached_or_not(demo_clips, de
 
     monkeypatch.setenv("AVEDGE_CACHE", str(tmp_path / "cache"))
     cold = trained()
-    monkeypatch.setattr(takes, "clip_sound", None)
-    monkeypatch.setattr(takes, "clip_motions", None)
+    for stream in STREAMS.values():
+        monkeypatch.setattr(stream, "lesson", lambda *_, **__: pytest.fail("a clip was read again"))
     assert cold == trained() == demo_model_file.read_bytes() != trained(seed=1)
 
 

@@ -18,7 +18,7 @@ from avedge.live.outputs.home_assistant import discovery
 from avedge.live.settings import MqttSettings
 from avedge.media.clips import Clip, find_clips
 from avedge.media.decode import clip_pictures, clip_sound
-from avedge.stream.recognizer import recognise_recording
+from avedge.recognise.recognizer import recognise_recording
 from rigs import microphone
 from rigs.camera import FRAMES_PER_S, Camera
 from rigs.daemon import Daemon

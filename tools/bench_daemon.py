@@ -23,7 +23,7 @@ import avedge
 from avedge.arrays import Floats
 from avedge.media.decode import Picture, Sound, replay
 from avedge.media.sound import SAMPLE_RATE, Resampler
-from avedge.model.commands import load
+from avedge.model.file import load
 
 _AVEDGE = [sys.executable, "-m", "avedge"]
 _LEAD_S = 3  # a run this long is subtracted, as the cost of starting

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from avedge.features.voice.encoder import Encoder
-from avedge.features.voice.utterances import Utterance, utterances_in
+from avedge import primitives
 from avedge.learn.encoders import voice_graph
-from voice_recipe.corpus import whole_sound
+from avedge.stream.base import Segment
+from avedge.stream.voice import VoiceStream
+from voice_recipe.corpus import utterances_in, whole_sound
 
 NAMES = ("whisper-tiny", "builtin", "mfcc")
 _REPEATS = 5
@@ -21,17 +22,18 @@ def least_ms(work: Callable[[], object]) -> float:
     return 1e3 * min(timeit.repeat(work, timer=time.thread_time, repeat=_REPEATS, number=1))
 
 
-def cpu_ms(encoder: Encoder, utterance: Utterance) -> tuple[float, float]:
-    """For the graph alone, and for all the way from the utterance to its descriptors."""
-    inputs = {"samples": encoder._window(utterance)[0]}
-    return least_ms(lambda: encoder._session.run(None, inputs)), least_ms(lambda: encoder.observe(utterance))
+def cpu_ms(stream: VoiceStream, segment: Segment) -> tuple[float, float]:
+    """For the graph alone, and for all the way from the utterance to its embeddings."""
+    samples, speech, _ = segment.source
+    window = stream.encoder.window(samples, speech.start, speech.stop)
+    return least_ms(lambda: primitives.run_graph(stream.encoder.graph, window)), least_ms(lambda: stream.embed(segment))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("audio", type=Path)
     utterances = utterances_in(whole_sound(parser.parse_args().audio))
-    encoders = [Encoder(voice_graph(name)) for name in NAMES]
+    encoders = [VoiceStream(voice_graph(name)) for name in NAMES]
     for label, least_s, most_s in (("words", 0, 1), ("phrases", 1, np.inf)):
         if chosen := [each for each in utterances if least_s <= each.end_s - each.start_s < most_s]:
             medians_ms = np.median([[cpu_ms(encoder, each) for encoder in encoders] for each in chosen], axis=0)

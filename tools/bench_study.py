@@ -19,7 +19,7 @@ from avedge.learn.studies import people
 from avedge.learn.studies.fusion import Descriptors, Settings, grid
 from avedge.learn.studies.fusion.describe import describe, labelled_clips
 from avedge.learn.studies.fusion.tables import setting
-from avedge.model.forms import Form
+from avedge.model.paper.forms import Form
 
 
 def plain_kernel(form: Form, x: Doubles, y: Doubles) -> Doubles:

@@ -14,10 +14,10 @@ import cv2
 
 from avedge import timing
 from avedge.bench import graph, replay, report
-from avedge.bench.scene import Given, arrival_s
+from avedge.bench.scene import Given
 from avedge.learn.matching import read_truth
 from avedge.media import decode
-from avedge.model.commands import load
+from avedge.model.file import load
 
 
 def help_ratio() -> None:
@@ -44,9 +44,12 @@ def main() -> None:
     cv2.setNumThreads(1)
     help_ratio()
 
-    model, pieces = load(options.model), sorted(decode.replay(options.audio, options.video), key=arrival_s)
+    model, pieces = (
+        load(options.model),
+        sorted(decode.replay(options.audio, options.video), key=lambda piece: piece.end_s),
+    )
     commands = [Given(each.start_s, each.end_s) for each in read_truth(options.truth, model.names)]
-    compared = graph.Comparison(model, None, bundled=False).run(pieces, commands, seconds=3)
+    compared = graph.Comparison(model, None).run(pieces, commands, seconds=3)
     assert compared and compared["agree"]
     native_ms = compared["timings"][report.NATIVE]["median_ms"]
     print(f"scoring from descriptors: {native_ms:.2f} ms, {compared['ratio']:.1f} times as fast as the graph")

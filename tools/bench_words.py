@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from avedge.media.clips import Clip
 from avedge.media.decode import clip_sound
-from avedge.model.kinds import load
+from avedge.model.file import load
 from avedge.model.words.gaussians import with_neighbours
 from avedge.model.words.model import WordModel
 from hmm_reference import as_hmmlearn
@@ -27,7 +27,7 @@ def main() -> None:
     model, sound = load(options.model), clip_sound(Clip(str(options.clip), options.clip, None))
     if not isinstance(model, WordModel) or sound is None:
         parser.error("give a model of words, and a clip with sound")
-    frames, reader, lexicon = model.encoder.describe(sound).frames, model.voice[-1], model.lexicon
+    frames, reader, lexicon = model.mfcc.describe(sound).frames, model.voice[-1], model.lexicon
     reference = as_hmmlearn(lexicon.network, reader.gaussians, reader.penalty)
     points = with_neighbours(frames, reader.gaussians.offsets) @ reader.gaussians.projection
     rivals: dict[str, Callable[[], np.ndarray]] = {

@@ -1,13 +1,11 @@
 """Writes what `avedge bench` bundles. Run it after a change to the built-in encoder, the descriptors or the demo."""
 
-import gzip
 from dataclasses import replace
 
 import numpy as np
 
 from avedge.bench import scene
-from avedge.features.voice.detector import STEP_SAMPLES
-from avedge.learn.export.commands import command_graph
+from avedge.features.voice.vad import STEP_SAMPLES
 from avedge.learn.matching import read_truth
 from avedge.learn.train import train
 from avedge.media.sound import SAMPLE_RATE
@@ -40,8 +38,7 @@ def write_sound() -> None:
 def write_model() -> None:
     model = train(scene.VIDEO.with_name("clips"), voice="builtin")
     assert isinstance(model, CommandModel)
-    replace(model, advice=(), voice_graph=None).save(scene.MODEL)
-    scene.SCORING_GRAPH.write_bytes(gzip.compress(command_graph(model, with_encoder=False), mtime=0))
+    scene.with_encoder(replace(model, advice=()), b"").save(scene.MODEL)
 
 
 if __name__ == "__main__":

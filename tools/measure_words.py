@@ -17,9 +17,10 @@ from avedge.learn.words.noise import with_white_noise
 from avedge.media.clips import Clip, find_clips
 from avedge.media.decode import Picture, Sound, clip_pictures, clip_sound, duration_s
 from avedge.media.sound import SAMPLE_RATE
-from avedge.model.kinds import Model, load
-from avedge.stream.events import Event
-from avedge.stream.recognizer import Recognizer
+from avedge.model.file import load
+from avedge.recognise.contract import Model
+from avedge.recognise.events import Event
+from avedge.recognise.recognizer import Recognizer
 
 _CHUNK_SAMPLES = 1600
 _PAUSE_SAMPLES = SAMPLE_RATE

@@ -11,11 +11,11 @@ import numpy as np
 import psutil
 
 import avedge
-from avedge.features.voice.utterances import utterances_in
 from avedge.media.clips import Clip
 from avedge.media.decode import clip_pictures, clip_sound
 from avedge.media.sound import SAMPLE_RATE
-from avedge.model.commands import load
+from avedge.model.file import load
+from voice_recipe.corpus import utterances_in
 
 _RECORDING = Path(avedge.__file__).parent / "demo_clips" / "recording.mp4"
 _ALLOWED_GROWTH_MB = 2.0
@@ -35,7 +35,7 @@ def main() -> None:
     sound, images = clip_sound(clip), [picture.image for picture in clip_pictures(clip)]
     assert sound is not None
     if not options.pauses:
-        sound = np.concatenate([each.samples[each.speech] for each in utterances_in(sound)])
+        sound = np.concatenate([each.source.samples[each.source.speech] for each in utterances_in(sound)])
         changes = [cv2.norm(image, images[index - 1]) for index, image in enumerate(images)]
         images = [images[index] for index in np.flatnonzero(changes > np.percentile(changes, 75))]
     seconds = cycle(sound[: len(sound) // SAMPLE_RATE * SAMPLE_RATE].reshape(-1, SAMPLE_RATE))

@@ -18,23 +18,23 @@ if TYPE_CHECKING:
     from avedge.learn.words.settings import WordSettings as WordSettings
     from avedge.live.listen import listen as listen
     from avedge.live.listen import listen_async as listen_async
-    from avedge.model.decision import Answer as Answer
-    from avedge.model.kinds import load as load
-    from avedge.stream.events import Event as Event
-    from avedge.stream.events import NearMiss as NearMiss
-    from avedge.stream.recognizer import Recognizer as Recognizer
+    from avedge.model.file import load as load
+    from avedge.recognise.events import Answer as Answer
+    from avedge.recognise.events import Event as Event
+    from avedge.recognise.events import NearMiss as NearMiss
+    from avedge.recognise.recognizer import Recognizer as Recognizer
 
 _HOMES = {
-    "Answer": "avedge.model.decision",
+    "Answer": "avedge.recognise.events",
     "AvedgeError": "avedge.errors",
-    "Event": "avedge.stream.events",
-    "NearMiss": "avedge.stream.events",
-    "Recognizer": "avedge.stream.recognizer",
+    "Event": "avedge.recognise.events",
+    "NearMiss": "avedge.recognise.events",
+    "Recognizer": "avedge.recognise.recognizer",
     "WordSettings": "avedge.learn.words.settings",
     "evaluate": "avedge.learn.evaluate",
     "listen": "avedge.live.listen",
     "listen_async": "avedge.live.listen",
-    "load": "avedge.model.kinds",
+    "load": "avedge.model.file",
     "train": "avedge.learn.train",
 }
 _MODULES = {"kernels": "avedge.kernels", "paper": "avedge.learn.paper", "weights": "avedge.weights"}

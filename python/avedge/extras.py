@@ -9,6 +9,7 @@ _TRAIN = ("huggingface_hub", "joblib", "matplotlib", "onnx", "platformdirs", "py
 _EXTRAS = {
     "mic": ("Listening to a microphone", ("sounddevice",)),
     "files": ("Reading audio and video files", _FILES),
+    "plot": ("Drawing a plot", ("matplotlib",)),
     "train": ("Training", _FILES + _TRAIN),
     "web": ("Serving the page", (*_FILES, "aiohttp")),
     "cluster": ("Running on a Dask cluster", ("distributed",)),

@@ -115,7 +115,13 @@ def backward_flow(pictures: Image) -> Floats:
 def warp(picture: Image, to_picture: ArrayLike, side: int, *, extend: bool) -> Image:
     """A square cut from a grey picture, interpolated linearly. The 2x3 map takes the cut's x, y and 1 to the picture's
     x and y. Past the picture, its edge goes on if it is to `extend`, and otherwise all is 0."""
-    return _core.warp(_pixels("picture", picture, 2), np.asarray(to_picture).tolist(), side, extend)
+    import cv2
+
+    flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE if extend else cv2.BORDER_CONSTANT
+    picture, matrix = _pixels("picture", picture, 2), np.asarray(to_picture, float)
+    if not picture.size or side < 1 or matrix.shape != (2, 3) or not np.isfinite(matrix).all():
+        raise ValueError("picture and side must not be empty, and to_picture must be a finite 2x3 map")
+    return np.asarray(cv2.warpAffine(picture, matrix, (side, side), flags=flags, borderMode=border), np.uint8)
 
 
 def direction_histograms(picture: ArrayLike, cells: int, weights: ArrayLike | None = None) -> Floats:

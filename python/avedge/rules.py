@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 BOTH, VOICE_ONLY, PRIORITY = "both", "voice-only", "priority"
+ONLY = "-only"  # follows the name of the one stream that may give the command
 RULES = (BOTH, VOICE_ONLY, PRIORITY)
 NO_RULE = "none"
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from avedge.stream.recognizer import Recognizer
+from avedge.recognise.recognizer import Recognizer
 from rigs import broker as broker_rig
 from rigs import microphone as sound_rig
 from rigs.processes import collect, wait_for

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -30,3 +31,10 @@ def lesson(command, number, person="synthetic-1"):
     path = DEMO / "clips" / command / person / f"{number}.mp4"
     clip = Clip(command, path, path)
     return Take(clip, clip_sound(clip), [picture.image for picture in clip_pictures(clip)])
+
+
+def only(model, *streams):
+    """The model without its other streams."""
+    commands = replace(model.commands, classes={name: model.commands.classes[name] for name in streams})
+    kept = {part: {name: getattr(model, part)[name] for name in streams} for part in ("streams", "classifiers")}
+    return replace(model, commands=commands, **kept)

@@ -1,7 +1,7 @@
-"""Trains the networks that ship with avedge: the built-in encoder, the speech detector, and whisper's head.
+"""Trains the networks that ship with avedge: the built-in encoder, the VAD, and whisper's head.
 
     PYTHONPATH=tools python -m voice_recipe encoder SPEECH_FOLDER NOISE_FOLDER --work WORK_FOLDER
-    PYTHONPATH=tools python -m voice_recipe detector SPEECH_FOLDER NOISE_FOLDER
+    PYTHONPATH=tools python -m voice_recipe.vad SPEECH_FOLDER NOISE_FOLDER
     PYTHONPATH=tools python -m voice_recipe head SPEECH_FOLDER NOISE_FOLDER
 
 Needs avedge[train], torch, piper-tts, espeak-ng and a C++ compiler. With 15 hours of speech the encoder takes about
@@ -23,17 +23,17 @@ from avedge.files import write_atomically
 from avedge.learn.encoders import whisper
 from voice_recipe import hearings, teacher
 from voice_recipe.corpus import recordings, whole_sound
-from voice_recipe.detector import train_detector
 from voice_recipe.encoder import make_encoder
 from voice_recipe.head import phrase_marker, targets, train_head
 from voice_recipe.listener import clean_frames, listener, silence_summary
 from voice_recipe.scenes import Sources
+from voice_recipe.vad import train_vad
 from voice_recipe.words import spoken_words
 
 PACKAGE = Path(avedge.__file__).parent
 FILES = {
     "encoder": "features/voice/builtin.onnx",
-    "detector": "features/voice/detector.onnx",
+    "vad": "features/voice/vad.onnx",
     "head": "learn/encoders/whisper_head.safetensors",
 }
 
@@ -88,8 +88,8 @@ def trained(options: argparse.Namespace) -> bytes:
         return make_encoder(options.speech, options.noise, options.work, **sizes)
     speech, noise = (np.concatenate([*map(whole_sound, recordings(each))]) for each in (options.speech, options.noise))
     sources = Sources(speech, noise, list(spoken_words(options.words, np.random.default_rng(0))))
-    if options.network == "detector":
-        return train_detector(sources, 30_000, 12, np.random.default_rng(0))
+    if options.network == "vad":
+        return train_vad(sources, 30_000, 12, np.random.default_rng(0))
     head = make_head(sources, np.random.default_rng(0))
     return safetensors.numpy.save({name: np.ascontiguousarray(value, np.float16) for name, value in head.items()})
 

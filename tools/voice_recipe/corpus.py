@@ -13,11 +13,14 @@ from scipy import ndimage
 from avedge.arrays import Floats
 from avedge.errors import AvedgeError
 from avedge.features.runtime import open_graph
-from avedge.features.voice.detector import STEP_SAMPLES
 from avedge.features.voice.encoder import SPEECH_LEVEL
+from avedge.features.voice.vad import STEP_SAMPLES
 from avedge.learn.encoders import voice_graph
 from avedge.media.decode import Sound, replay
 from avedge.media.sound import SAMPLE_RATE, Resampler
+from avedge.stream.base import Segment
+from avedge.stream.endpointer import Endpointing
+from avedge.stream.voice import VoiceSegmenter
 from voice_recipe.scenes import closed, speech_steps, step_powers
 
 _SECTION_STEPS = 250  # the longest piece
@@ -118,3 +121,9 @@ def trimmed(pieces: Sequence[Piece]) -> list[Piece]:
         sure = (chances[_MARGIN_STEPS:][: len(piece.speech)] > 0.6) | (piece.powers > 0.03 * piece.powers.max())
         marked.append(Piece(piece.levels, piece.speech & closed(sure)))
     return marked
+
+
+def utterances_in(sound: Floats) -> list[Segment]:
+    segmenter = VoiceSegmenter(Endpointing())
+    updates = segmenter.push(Sound(sound, SAMPLE_RATE, 0.0)) + segmenter.flush()
+    return [segment for update in updates for segment in update.segments if segment.final]

@@ -12,7 +12,7 @@ from torch.nn import functional
 from avedge import kernels
 from avedge.arrays import Floats
 from avedge.learn.encoders.whisper import HEAD_DILATIONS, HEAD_LAYERS, Weights
-from avedge.model.terms import STEP_COSTS
+from avedge.model.dtw import STEP_COSTS
 from voice_recipe.hearings import LEVELS_PER_DEVIATION, Hearing
 
 WIDTH = 384

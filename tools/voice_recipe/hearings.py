@@ -7,8 +7,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from avedge.arrays import Floats
-from avedge.features.voice.detector import STEP_SAMPLES
 from avedge.features.voice.encoder import SPEECH_LEVEL
+from avedge.features.voice.vad import STEP_SAMPLES
 from voice_recipe import degrade
 from voice_recipe.listener import Listener
 from voice_recipe.scenes import Sources, excerpt, speech_steps
@@ -40,7 +40,7 @@ def window(piece: Floats, snr_db: float, sources: Sources, rng: Generator) -> tu
         other = degrade.in_room(excerpt(sources.speech, len(sound), rng), rng)
         sound = degrade.mixed(sound, other, rng.uniform(15, 35), 1.0)
     sound = sources.heard(sound, 1.0, snr_db, rng)
-    # The volume is set from where the detector says that the speech is, which may be too wide.
+    # The volume is set from where the VAD says that the speech is, which may be too wide.
     loose = sound[rng.integers(lead + 1) * STEP_SAMPLES : (lead + count + rng.integers(tail + 1)) * STEP_SAMPLES]
     speech = speech_steps(piece) > 0
     places = (np.flatnonzero(speech) + np.float32(0.5)) / count

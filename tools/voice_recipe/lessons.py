@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy import fft, signal
 
 from avedge.arrays import Floats
-from avedge.features.voice.detector import BANDS, STEP_SAMPLES, mel_bank
 from avedge.features.voice.encoder import SPEECH_LEVEL
+from avedge.features.voice.vad import BANDS, STEP_SAMPLES, mel_bank
 from avedge.media.sound import SAMPLE_RATE
 from voice_recipe import degrade
 from voice_recipe.corpus import Piece
@@ -94,7 +94,7 @@ class Lessons:
     def window(self, snr_db: float, hardness: float, rng: Generator) -> tuple[Floats, NDArray[np.bool_], Frames]:
         """For each step: the network's input, whether it is speech, and the teacher's frame."""
         dry, speech, wanted = self._choose(rng)
-        if rng.random() < 0.08 * hardness:  # the detector also passes on barks and clatter
+        if rng.random() < 0.08 * hardness:  # the VAD also passes on barks and clatter
             dry, speech = self._noise(len(dry), rng) * signal.windows.tukey(len(dry), rng.random()), speech & False
         sound, lead = self._heard(dry.astype(np.float32), snr_db, hardness, rng)
         count = len(dry) // STEP_SAMPLES
@@ -111,7 +111,7 @@ class Lessons:
         places = (starts[::2] + (WINDOW_SAMPLES + HOP_SAMPLES) // 2) // STEP_SAMPLES - lead
         inside = (places >= 0) & (places < count)
         places = np.clip(places, 0, count - 1)
-        # The volume is set from where the detector says that the speech is, which may be too wide.
+        # The volume is set from where the VAD says that the speech is, which may be too wide.
         loudness = bands[np.repeat(inside, 2)].mean() * BANDS * np.exp(rng.normal(-0.15, 0.4))
         bands *= np.float32(SPEECH_LEVEL**2 * (WINDOW @ WINDOW) * WINDOW_SAMPLES / 2 / (loudness + 1e-9))
         return levels(bands), inside & speech[places], wanted[places]

@@ -8,10 +8,10 @@ from sklearn.cluster import KMeans
 
 from avedge.arrays import Floats
 from avedge.features.runtime import open_graph
-from avedge.features.voice.detector import STEP_SAMPLES
 from avedge.features.voice.encoder import SPEECH_LEVEL
+from avedge.features.voice.vad import STEP_SAMPLES
 from avedge.learn.encoders import whisper
-from avedge.learn.encoders.graph import Graph
+from avedge.learn.graph import Graph
 from avedge.media.sound import SAMPLE_RATE
 
 _SUMMARY_SIZE = 40
@@ -22,8 +22,8 @@ Listener = Callable[[Floats], Floats]
 def silence_summary(weights: whisper.Weights, words: list[Floats]) -> whisper.Weights:
     """The keys and values of the silence that fills whisper's 30 s after a word, averaged over words and clustered."""
     op = Graph()
-    _, memories = whisper.transformer(op, "samples", weights, None)
-    session = open_graph(op.finish({"samples": ["n"]}, {"all": (op("Concat", *memories, axis=0), ["h", "t", "d"])}))
+    _, memories = whisper.transformer(op, op.input("samples", ["n"]), weights, None)
+    session = open_graph(op.finish({"all": (op("Concat", *memories, axis=0), ["h", "t", "d"])}))
     windows = [np.pad(w * SPEECH_LEVEL / w.std(), (4_800, 30 * SAMPLE_RATE - 4_800 - len(w))) for w in words]
     mean = np.mean([session.run(None, {"samples": window})[0][:, 90:] for window in windows], axis=0)
     summary: whisper.Weights = {}
@@ -46,10 +46,8 @@ def listener(
     weights: whisper.Weights, silence: whisper.Weights, last_layers: int, silence_samples: int = whisper.SILENCE_SAMPLES
 ) -> Listener:
     op = Graph()
-    layers, _ = whisper.transformer(op, op("Pad", "samples", [0, silence_samples]), weights, silence)
-    session = open_graph(
-        op.finish({"samples": ["n"]}, {"all": (op("Concat", *layers[-last_layers:], axis=1), ["t", "d"])})
-    )
+    layers, _ = whisper.transformer(op, op("Pad", op.input("samples", ["n"]), [0, silence_samples]), weights, silence)
+    session = open_graph(op.finish({"all": (op("Concat", *layers[-last_layers:], axis=1), ["t", "d"])}))
     return lambda samples: session.run(None, {"samples": samples.astype(np.float32)})[0][: len(samples) // STEP_SAMPLES]
 
 

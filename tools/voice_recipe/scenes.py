@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from avedge.arrays import Floats
-from avedge.features.voice.detector import STEP_SAMPLES
+from avedge.features.voice.vad import STEP_SAMPLES
 from avedge.media.sound import SAMPLE_RATE
 from voice_recipe import degrade
 

@@ -6,8 +6,9 @@ from torch import nn
 from torch.nn import functional
 
 from avedge.arrays import Floats
-from avedge.features.voice.detector import BANDS, STEP_SAMPLES, mel_bank
-from avedge.learn.encoders.graph import END, Graph
+from avedge.features.voice.vad import BANDS, STEP_SAMPLES, mel_bank
+from avedge.learn.encoders import layers
+from avedge.learn.graph import END, Graph, Tensor
 from voice_recipe.teacher import DIMENSIONS
 
 WINDOW_SAMPLES = STEP_SAMPLES
@@ -79,13 +80,13 @@ class Student(nn.Module):
         """Its frames are the network's times `projection`."""
         op = Graph()
 
-        def dense(rows: str, layer: nn.Linear) -> str:
-            return op.dense(rows, layer.weight.detach().numpy(), layer.bias.detach().numpy())
+        def dense(rows: Tensor, layer: nn.Linear) -> Tensor:
+            return layers.dense(rows, layer.weight.detach().numpy(), layer.bias.detach().numpy())
 
-        def normalised(rows: str, width: int) -> str:
+        def normalised(rows: Tensor, width: int) -> Tensor:
             return op("LayerNormalization", rows, np.ones(width))
 
-        def through(rows: str, blocks: nn.ModuleList, width: int, quarters: dict[int, str]) -> str:
+        def through(rows: Tensor, blocks: nn.ModuleList, width: int, quarters: dict[int, Tensor]) -> Tensor:
             for block in blocks:
                 parts = op("Reshape", normalised(rows, width), [-1, width // 4])
                 mixed = op("Flatten", op("Gather", parts, quarters[block.reach]))
@@ -97,31 +98,30 @@ class Student(nn.Module):
         steps = op("Squeeze", op("Shape", spectra, end=1))
         matrix, bias = self.first.weight.detach().numpy(), self.first.bias.detach().numpy()
         taps = op("Flatten", op("Gather", spectra, _near(op, steps, [-1, 0, 1])))
-        fine = op.dense(taps, matrix / 4, bias + matrix.sum(axis=1))  # with the scaling of `levels`
+        fine = layers.dense(taps, matrix / 4, bias + matrix.sum(axis=1))  # with the scaling of `levels`
         fine = through(fine, self.early, FINE, _quarters(op, steps, FINE_REACHES))
         coarse = dense(op("Reshape", normalised(fine, FINE), [-1, 2 * FINE]), self.down)
         coarse = through(coarse, self.middle, COARSE, _quarters(op, op("Div", steps, 2), COARSE_REACHES))
         fine = op("Add", fine, op("Reshape", dense(coarse, self.up), [-1, FINE]))
         fine = normalised(fine, FINE)
         matrix, bias = self.last.weight.detach().numpy(), self.last.bias.detach().numpy()
-        frames = op.dense(fine, *(projection.T @ each[:-1] / DIMENSIONS**0.5 for each in (matrix, bias)))
-        speech = op("Sigmoid", op("Reshape", op.dense(fine, matrix[-1:], bias[-1:], quantised=False), [-1]))
+        frames = layers.dense(fine, *(projection.T @ each[:-1] / DIMENSIONS**0.5 for each in (matrix, bias)))
+        speech = op("Sigmoid", op("Reshape", layers.dense(fine, matrix[-1:], bias[-1:], quantised=False), [-1]))
         return op.finish(
-            {"samples": ["sample"]},
             {"frames": (frames, ["frame", DIMENSIONS]), "speech": (speech, ["frame"])},
-            {"name": "builtin", "comparable": "cosine"}
+            {"name": "builtin", "comparable": "cosine", "threshold_share": "0.68", "noise_allowance": "3"}
             | {"hop_samples": str(STEP_SAMPLES), "context_samples": "2560", "lookahead_samples": "2560"},
         )
 
 
-def _near(op: Graph, count: str, offsets: list[int]) -> str:
+def _near(op: Graph, count: Tensor, offsets: list[int]) -> Tensor:
     """[count, offsets]: the rows that `_neighbours` takes."""
     own = op("Unsqueeze", op("Range", 0, count, 1), [1])
     near = op("Add", own, offsets)
     return op("Where", op("Equal", near, op("Mod", near, count)), near, own)
 
 
-def _quarters(op: Graph, count: str, reaches: tuple[int, ...]) -> dict[int, str]:
+def _quarters(op: Graph, count: Tensor, reaches: tuple[int, ...]) -> dict[int, Tensor]:
     """For each reach, the four quarters of rows that make a block's input. Few nodes matter more than few sums."""
     kinds = sorted(set(reaches))
     rows = _near(op, count, [reach * side for reach in kinds for side in (-1, 0, 0, 1)])
@@ -129,12 +129,13 @@ def _quarters(op: Graph, count: str, reaches: tuple[int, ...]) -> dict[int, str]
     return dict(zip(kinds, op.several(len(kinds), "Split", places, axis=1), strict=True))
 
 
-def _log_powers(op: Graph) -> str:
+def _log_powers(op: Graph) -> Tensor:
     """The sum of a window's halves holds its even frequencies and their difference its odd ones, which halves the
     work. The cosines are computed when the graph loads, not stored."""
     half = WINDOW_SAMPLES // 2
-    filling = op("Mod", op("Neg", op("Shape", "samples")), [2 * STEP_SAMPLES])
-    hops = op("Pad", "samples", op("Concat", [HOP_SAMPLES // 2], op("Add", filling, [HOP_SAMPLES // 2]), axis=0))
+    samples = op.input("samples", ["sample"])
+    filling = op("Mod", op("Neg", op("Shape", samples)), [2 * STEP_SAMPLES])
+    hops = op("Pad", samples, op("Concat", [HOP_SAMPLES // 2], op("Add", filling, [HOP_SAMPLES // 2]), axis=0))
     hops = op("Reshape", hops, [-1, HOP_SAMPLES])
     halves = (
         op("Mul", op("Slice", hops, [0], [-1]), WINDOW[:half]),
@@ -147,5 +148,5 @@ def _log_powers(op: Graph) -> str:
         angles = op("Mul", op("Cast", turns, to=1), 2 * np.pi / WINDOW_SAMPLES)
         waves = op("MatMul", op(combine, *halves), op("Concat", op("Cos", angles), op("Sin", angles), axis=1))
         power = op("Add", *op.several(2, "Split", op("Mul", waves, waves), axis=1))
-        powers.append(op("MatMul", power, op.half(mel_bank(WINDOW_SAMPLES)[bins])))
+        powers.append(op("MatMul", power, layers.half(op, mel_bank(WINDOW_SAMPLES)[bins])))
     return op("Reshape", op("Log", op("Add", op("Add", *powers), FLOOR)), [-1, 2 * BANDS])

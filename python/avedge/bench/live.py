@@ -16,13 +16,14 @@ from avedge.bench.report import COMPUTING, DELIVERY, TOTAL, WAITING, Report
 from avedge.errors import AvedgeError
 from avedge.live.engine import Engine, Output
 from avedge.live.events import LiveEvent
+from avedge.live.outputs import connectors
 from avedge.live.outputs.broker import Broker
 from avedge.live.outputs.lines import JsonLines
 from avedge.live.settings import OFF, MqttSettings, Settings
 from avedge.live.sources.device import OK, OPENING_S, STARTING
-from avedge.live.sources.source import Piece
 from avedge.media.decode import Picture
-from avedge.model.kinds import Model
+from avedge.media.medium import MEDIA, PICTURE, SOUND, Piece
+from avedge.recognise.contract import Model
 
 TOPIC = "avedge-bench"  # not the robot's, which would act on these commands
 _POLL_S = 0.05
@@ -62,7 +63,10 @@ def measure(
     """Listens until that many commands have come, the time is up, or Ctrl-C."""
     settings, log = _apart(settings, model), _Log()
     subscriber = _over_mqtt(settings, log) if settings.mqtt.url else _over_a_pipe(log)
-    with subscriber as outputs, closing(Engine(model, settings, [log, *outputs])) as engine:
+    with (
+        subscriber as outputs,
+        closing(Engine(model, settings, [log, *outputs], connectors=connectors(settings))) as engine,
+    ):
         engine.watch(log.watch)
         _await_devices(engine)
         say(f"give {commands} commands within {seconds:g} s, or press Ctrl-C: {', '.join(model.names)}")
@@ -90,9 +94,9 @@ def measure(
             times_s[DELIVERY].append(arrival_s - sent_s)
             times_s[TOTAL].append(arrival_s - engine.origin_s - event.end_s)
     figures: dict[str, float] = {"live_cpu_percent": cpu_percent, "undelivered": len(sent) - len(times_s[TOTAL])}
-    if voice := devices.get("voice"):
+    if voice := devices.get(SOUND.name):
         figures |= {"dropped_sound_chunks": voice.dropped, "microphone_overflows": voice.overflows}
-    if camera := devices.get("gesture"):
+    if camera := devices.get(PICTURE.name):
         frames_s = log.frames_s
         rate = (len(frames_s) - 1) / (frames_s[-1] - frames_s[0]) if frames_s[1:] else 0
         figures |= {"dropped_frames": camera.dropped, "frames_per_s": rate}
@@ -105,8 +109,7 @@ def measure(
 
 def _apart(settings: Settings, model: Model) -> Settings:
     """Under a name and a topic of its own, and with only the devices that the model needs."""
-    unneeded = {"microphone": "voice" not in model.inputs, "camera": "gesture" not in model.inputs}
-    settings = settings.updated({device: OFF for device in unneeded if unneeded[device]}, Path())
+    settings = settings.updated({each.device: OFF for name, each in MEDIA.items() if name not in model.inputs}, Path())
     mqtt: MqttSettings = replace(settings.mqtt, topic=TOPIC, home_assistant=False)
     return replace(settings, name=secrets.token_hex(4), mqtt=mqtt)
 

@@ -12,9 +12,9 @@ from avedge.bench import scene
 from avedge.bench.report import COMPUTING, DESCRIPTORS, HEARING, LEFT, TOTAL, WAITING, WATCHING
 from avedge.media.decode import Picture, Sound
 from avedge.model.commands import CommandModel
-from avedge.model.kinds import Model
-from avedge.stream.events import Event
-from avedge.stream.recognizer import Recognizer
+from avedge.recognise.contract import Model
+from avedge.recognise.events import Event
+from avedge.recognise.recognizer import Recognizer
 
 _LONGEST_COMMAND_S = 2.5  # of the synthetic ones
 _LATEST_S = 1.9  # after a command's end: later than any decision, and before the next command
@@ -42,8 +42,8 @@ def heeding_any_length(model: Model) -> Model:
     """A model of short commands would pass the synthetic ones over unscored."""
     if not isinstance(model, CommandModel):
         return model
-    streams = {name: replace(s, longest_s=max(s.longest_s, _LONGEST_COMMAND_S)) for name, s in model.streams.items()}
-    return replace(model, streams=streams)
+    classifiers = {s: replace(c, longest_s=max(c.longest_s, _LONGEST_COMMAND_S)) for s, c in model.classifiers.items()}
+    return replace(model, classifiers=classifiers)
 
 
 def play(model: Model, pieces: Iterable[Sound | Picture], stopwatch: timing.Stopwatch) -> tuple[list[Push], float]:
@@ -54,9 +54,9 @@ def play(model: Model, pieces: Iterable[Sound | Picture], stopwatch: timing.Stop
             sensing = HEARING if isinstance(piece, Sound) else WATCHING
             cpu_s -= time.thread_time()
             with stopwatch.stage(sensing):
-                events = recognizer.push_audio(*piece) if isinstance(piece, Sound) else recognizer.push_frame(*piece)
+                events = recognizer.push(piece)
             cpu_s += time.thread_time()
-            spent_s, arrival_s = stopwatch.take(), scene.arrival_s(piece)
+            spent_s, arrival_s = stopwatch.take(), piece.end_s
             done_s = max(done_s, arrival_s) + sum(spent_s.values())
             pushes.append(Push(arrival_s, done_s, sensing, spent_s, events))
     return pushes, cpu_s

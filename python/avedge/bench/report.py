@@ -12,8 +12,8 @@ import numpy as np
 from avedge import timing
 from avedge.bench import board
 from avedge.errors import SettingError
-from avedge.model.commands import CommandModel
-from avedge.model.kinds import Model
+from avedge.media.medium import MEDIA, SOUND
+from avedge.recognise.contract import Model
 
 FORMAT = 1
 _MAX_BYTES = 1_000_000
@@ -21,7 +21,7 @@ _MAX_BYTES = 1_000_000
 HEARING, WATCHING, LEFT = "each 60 ms of sound", "each frame", "left at a command's end"
 WAITING, COMPUTING, DELIVERY, TOTAL = "waiting", "computing", "delivery", "end to event"
 NATIVE, EXPORTED = "native", "exported graph"
-DESCRIPTORS = tuple(map(timing.descriptors, ("voice", "gesture", "lips")))
+DESCRIPTORS = tuple(map(timing.descriptors, (*MEDIA, "lips")))
 PER_COMMAND = (*DESCRIPTORS, timing.QUANTISATION, timing.KERNEL, timing.SCORES, timing.FUSION)
 SECTIONS = {
     "All the time": (HEARING, WATCHING),
@@ -45,13 +45,14 @@ def spread(times_s: Sequence[float]) -> Spread:
 def assemble(
     mode: str, model: Model, path: Path | None, timings: dict[str, Spread], figures: dict[str, Any], notes: list[str]
 ) -> Report:
-    of_commands = isinstance(model, CommandModel)
+    summary = model.summary()
     facts = {
         "name": path.name if path else "bundled",
-        "commands" if of_commands else "words": len(model.names),
+        model.tag: len(model.names),
         "takes": sum(model.takes.values()),
         "streams": list(model.streams),
-        "encoder": model.encoder.name if isinstance(model, CommandModel) and "voice" in model.streams else None,
+        "encoder": summary.get("streams", {}).get(SOUND.name, {}).get("descriptors"),
+        "encoder_bytes": summary["encoder_bytes"],
     }
     return {
         "format": FORMAT,

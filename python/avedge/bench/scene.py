@@ -11,15 +11,18 @@ import cv2
 import numpy as np
 
 from avedge.arrays import Floats, Image
-from avedge.features.voice.detector import BLOCK_SAMPLES
 from avedge.features.voice.encoder import builtin_graph
+from avedge.features.voice.vad import BLOCK_SAMPLES
+from avedge.media import medium
 from avedge.media.decode import Picture, Sound
 from avedge.media.sound import SAMPLE_RATE
-from avedge.model import commands
-from avedge.model.kinds import Model, load
+from avedge.model.commands import CommandModel
+from avedge.model.file import load
+from avedge.recognise.contract import Model
+from avedge.stream.voice import VoiceStream
 
 BUNDLED = Path(__file__).with_name("bundled")
-MODEL, SCORING_GRAPH, SOUND = BUNDLED / "model.avedge", BUNDLED / "scoring.onnx.gz", BUNDLED / "sound.npz"
+MODEL, SOUND = BUNDLED / "model.avedge", BUNDLED / "sound.npz"
 VIDEO = Path(__file__).parents[1] / "demo_clips" / "recording.mp4"
 FRAMES_PER_S = 15
 FRAME_SIZE_PX = 320, 240  # as the daemon's camera hands them on
@@ -37,9 +40,12 @@ class Given(NamedTuple):
 
 def open_model(path: Path | None) -> Model:
     """The bundled one, where there is no path. Its file holds no second copy of the encoder."""
-    if path:
-        return load(path)
-    return replace(commands.load(MODEL), voice_graph=builtin_graph())
+    return load(path) if path else with_encoder(load(MODEL), builtin_graph())
+
+
+def with_encoder(model: Model, graph: bytes) -> Model:
+    assert isinstance(model, CommandModel)
+    return replace(model, streams=model.streams | {VoiceStream.tag: VoiceStream(graph)})
 
 
 def given_commands(model: Model) -> list[Given]:
@@ -63,10 +69,6 @@ def idle(inputs: Collection[str]) -> Iterator[Sound | Picture]:
     return _as_from_devices(inputs, np.zeros(_IDLE_S * SAMPLE_RATE, np.float32), still)
 
 
-def arrival_s(piece: Sound | Picture) -> float:
-    return piece.time_s + (len(piece.samples) / piece.sample_rate if isinstance(piece, Sound) else 0)
-
-
 def _frames() -> Iterator[Image]:
     video = cv2.VideoCapture(str(VIDEO), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
     while (read := video.read())[0]:
@@ -87,5 +89,5 @@ def _as_from_devices(inputs: Collection[str], speech: Floats, frames: Iterator[I
         Picture(np.asarray(cv2.add(frame, next(grains)), np.uint8), index / FRAMES_PER_S)
         for index, frame in enumerate(frames)
     )
-    streams: dict[str, Iterator[Sound | Picture]] = {"voice": sounds, "gesture": pictures}
-    return heapq.merge(*(streams[name] for name in inputs), key=arrival_s)
+    streams: dict[str, Iterator[Sound | Picture]] = {medium.SOUND.name: sounds, medium.PICTURE.name: pictures}
+    return heapq.merge(*(streams[name] for name in inputs), key=lambda piece: piece.end_s)

@@ -29,11 +29,11 @@ def _be_measured(model_path: Path | None) -> None:
 
     from avedge import timing
     from avedge.bench import replay, report, scene
-    from avedge.stream.recognizer import Recognizer
+    from avedge.recognise.recognizer import Recognizer
 
     cv2.setNumThreads(1)
     model = replay.heeding_any_length(scene.open_model(model_path))
-    _ = Recognizer(model), "voice" in model.streams and model.encoder
+    Recognizer(model)
     print("ready", flush=True)
     samples = replay.Samples()
     pushes, _ = replay.play(model, scene.busy(model.inputs), timing.Stopwatch())

@@ -9,7 +9,7 @@ from avedge import timing
 from avedge.bench import replay, report, scene, startup
 from avedge.bench.graph import Comparison
 from avedge.bench.report import Report
-from avedge.model.kinds import Model
+from avedge.recognise.contract import Model
 
 _GRAPH_SHARE = 0.1  # of the time
 
@@ -17,7 +17,7 @@ _GRAPH_SHARE = 0.1  # of the time
 def measure(
     model: Model, model_path: Path | None, graph_path: Path | None, seconds: float, say: Callable[[str], None]
 ) -> Report:
-    comparison = Comparison(model, graph_path, bundled=model_path is None)
+    comparison = Comparison(model, graph_path)
     say(f"measuring the start-up, then {seconds:g} s of synthetic commands")
     figures = startup.measure(model_path)
     model, stopwatch, samples = replay.heeding_any_length(model), timing.Stopwatch(), replay.Samples()

@@ -5,7 +5,7 @@ from typing import Any
 from avedge import timing
 from avedge.bench.board import UNDERVOLTAGE
 from avedge.bench.report import COMPUTING, DELIVERY, HEARING, PER_COMMAND, WATCHING, Report
-from avedge.live.inbox import MAX_WAIT_S
+from avedge.media.medium import PICTURE, SOUND
 
 MOST_CPU_PERCENT = 70  # of the one core that recognition can use
 MOST_COMPUTING_MS = 300  # as long again as the wait for a command's end
@@ -14,12 +14,13 @@ _HOT_C = 80  # where a Pi begins to slow itself
 _MOST_PREEMPTED_PERCENT = 20
 _LEAST_FRAMES_PER_S = 9
 _MOST_DELIVERY_MS = 100
+_SMALL_ENCODER_BYTES = 4e6  # such as the built-in one, so that changing to that would gain nothing
 
 _FEWER_FRAMES = "set camera.frames_per_s = 10, or run with --camera none"
 _FEWER_TAKES = "train with fewer takes or commands"
 _REMEDIES = {
-    timing.descriptors("voice"): "train with --voice builtin",
-    timing.descriptors("gesture"): f"use shorter gestures, or {_FEWER_FRAMES}",
+    timing.descriptors(SOUND.name): "train with --voice builtin",
+    timing.descriptors(PICTURE.name): f"use shorter gestures, or {_FEWER_FRAMES}",
     timing.descriptors("lips"): "run with --camera none",
     timing.QUANTISATION: "train with fewer --codewords, or the default method",
     timing.KERNEL: _FEWER_TAKES,
@@ -40,7 +41,7 @@ def _faults(report: Report) -> list[str]:
     per_command = [name for name in PER_COMMAND if name in medians_ms]
     slowest = max(per_command, key=medians_ms.__getitem__, default=None)
     remedy = f"most goes on {slowest}, so {_REMEDIES[slowest]}" if slowest else "run without --live to see the cause"
-    if slowest == timing.descriptors("voice") and report["model"]["encoder"] in ("builtin", "mfcc", None):
+    if slowest == timing.descriptors(SOUND.name) and report["model"]["encoder_bytes"] < _SMALL_ENCODER_BYTES:
         remedy = f"most goes on {slowest}, so use a faster board"
 
     if (busy := figures.get("busy_cpu_percent", 0)) > MOST_CPU_PERCENT:
@@ -51,7 +52,7 @@ def _faults(report: Report) -> list[str]:
         faults.append(f"it needs {busy:.0f}% of a core, and {MOST_CPU_PERCENT}% is safe: {cure}")
     if (computing_ms := timings.get(COMPUTING, {}).get("p95_ms", 0)) > MOST_COMPUTING_MS:
         faults.append(f"computing delays a command by up to {computing_ms:.0f} ms: {remedy}")
-    elif WATCHING in timings and figures["backlog_ms"] > 1000 * MAX_WAIT_S["gesture"]:
+    elif WATCHING in timings and figures["backlog_ms"] > 1000 * PICTURE.max_wait_s:
         faults.append(f"frames would wait {figures['backlog_ms']:.0f} ms and be dropped: {remedy}")
     if (figures.get("peak_memory_mb") or 0) > MOST_MEMORY_SHARE * (report["board"]["memory_mb"] or float("inf")):
         faults.append(f"it needs {figures['peak_memory_mb']:.0f} MB, most of the board's memory: {_FEWER_TAKES}")

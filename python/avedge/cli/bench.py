@@ -7,6 +7,7 @@ from avedge.cli import report as say
 from avedge.cli.devices import add_devices, default_config
 from avedge.cli.options import check_writable
 from avedge.errors import SettingError
+from avedge.extras import require
 
 _LIVE_ONLY = ("config", "microphone", "camera", "mqtt", "commands")
 
@@ -27,7 +28,7 @@ def run(options: Namespace) -> int:
     _check(options)
     import cv2
 
-    from avedge.bench import plot, report, scene, text, verdict
+    from avedge.bench import report, scene, text, verdict
     from avedge.files import write_atomically
 
     cv2.setNumThreads(1)  # as in the daemon
@@ -48,7 +49,9 @@ def run(options: Namespace) -> int:
     found["verdict"] = verdict.judge(found)
     try:
         if options.plot:  # first, as a reader of stdout may leave early
-            write_atomically(options.plot, plot.svg(found, earlier).encode())
+            from avedge.bench import plot
+
+            write_atomically(options.plot, plot.svg(found, earlier))
     except OSError as error:
         raise SettingError(f"{options.plot}: cannot be written ({error.strerror}); choose another place") from None
     finally:
@@ -70,3 +73,4 @@ def _check(options: Namespace) -> None:
         if options.plot.suffix.lower() != ".svg":
             raise SettingError(f"{options.plot}: the plot is SVG; give a name such as bench.svg")
         check_writable(options.plot)
+        require("plot")

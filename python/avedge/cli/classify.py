@@ -17,8 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     from avedge.media.clips import find_clips
-    from avedge.model.batch import classify_all
-    from avedge.model.kinds import load
+    from avedge.model.file import load
+    from avedge.recognise.clips import classify_all
 
     model = load(options.model)
     found = [find_clips(source, labelled=False) for source in options.clips]

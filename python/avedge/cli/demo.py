@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from avedge.cli.tables import print_table
 
 if TYPE_CHECKING:
-    from avedge.stream.events import Event
+    from avedge.recognise.events import Event
 
 _FOLDER = Path(__file__).parents[1] / "demo_clips"
 
@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from avedge.learn.matching import match, read_truth
     from avedge.learn.train import train
-    from avedge.stream.recognizer import recognise_recording
+    from avedge.recognise.recognizer import recognise_recording
 
     model = train(_FOLDER / "clips", voice="builtin", progress=True)
     if options.output:

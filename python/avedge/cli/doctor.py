@@ -21,6 +21,7 @@ def run(options: Namespace) -> int:
     from avedge.live import checkup
     from avedge.live.settings import read_settings
     from avedge.live.sources.makers import source_makers
+    from avedge.media.medium import PICTURE, SOUND
 
     if not 1 <= options.seconds <= 30:
         raise SettingError(f"--seconds is {options.seconds}: give 1 to 30")
@@ -38,7 +39,7 @@ def run(options: Namespace) -> int:
                 yield checkup.Finding(f"[{extra}] is not installed. {error}")
 
     def microphone() -> Iterator["Finding"]:
-        source = makers["voice"]()
+        source = makers[SOUND.name]()
         if source.reopens:
             yield from checkup.microphones()
         yield checkup.Finding(f"listening for {options.seconds:g} s: say a command from where you would stand")
@@ -46,11 +47,11 @@ def run(options: Namespace) -> int:
 
     def camera() -> Iterator["Finding"]:
         yield from checkup.cameras()
-        yield from checkup.measure(makers["gesture"](), options.seconds)
+        yield from checkup.measure(makers[PICTURE.name](), options.seconds)
 
     faults = _print("Install", install())
-    faults += _print("Microphone", microphone()) if "voice" in makers else 0
-    faults += _print("Camera", camera()) if "gesture" in makers else 0
+    faults += _print("Microphone", microphone()) if SOUND.name in makers else 0
+    faults += _print("Camera", camera()) if PICTURE.name in makers else 0
     faults += _print("MQTT", checkup.broker(settings)) if settings.mqtt.url else 0
     print(f"{faults} to fix." if faults else "Nothing to fix.")
     return 1 if faults else 0

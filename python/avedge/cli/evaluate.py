@@ -62,7 +62,7 @@ def _on_clips(options: Namespace) -> None:
 def _on_recording(options: Namespace) -> None:
     from avedge.learn import evaluation_report
     from avedge.learn.evaluate_recording import evaluate_recording
-    from avedge.model.commands import load
+    from avedge.model.file import load
 
     audio, video = options.audio or options.recording, options.video or options.recording
     result = evaluate_recording(load(options.source), audio, video, options.truth, options.sensitivity)

@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from avedge.learn.export import export
-    from avedge.model.kinds import load
+    from avedge.model.file import load
 
     if options.output.suffix.lower() != ".onnx" or options.output.resolve() == options.model.resolve():
         raise SettingError(f"{options.output}: could overwrite your own data; give a name such as robot.onnx")

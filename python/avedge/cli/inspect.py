@@ -12,9 +12,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from avedge.model.summary import summary
+    from avedge.files import digest
+    from avedge.model.file import read
 
-    facts = summary(options.model)
+    model, version = read(options.model)
+    stored = {"format": version, "sha256": digest(options.model), "bytes": options.model.stat().st_size}
+    facts = {"kind": model.tag, **stored, "advice": model.advice, **model.summary()}
     if options.json:
         print(json.dumps(facts))
         return
@@ -37,7 +40,7 @@ def _print_words(facts: dict[str, Any]) -> None:
         [r["stream"], r["clarity_db"] and f"{r['clarity_db']:.0f}", f"{100 * (1 - r['word_error']):.1f}", r["penalty"]]
         for r in facts["readers"]
     ]
-    print_table(["stream", "clarity, dB", "held-out word accuracy, %", "insertion penalty"], readers)
+    print_table(["stream", "SNR, dB", "held-out word accuracy, %", "insertion penalty"], readers)
 
 
 def _print_commands(facts: dict[str, Any]) -> None:

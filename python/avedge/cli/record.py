@@ -12,7 +12,7 @@ from avedge.cli.devices import add_devices, default_clips, default_config
 from avedge.extras import require
 
 if TYPE_CHECKING:
-    from avedge.live.sources.source import Piece
+    from avedge.media.medium import Piece
     from avedge.teach.recording import Recording, Step
 
 _METER_CELLS, _METER_FLOOR_DB = 20, -60

@@ -13,8 +13,8 @@ from avedge.extras import require
 if TYPE_CHECKING:
     from avedge.live.service import Page
     from avedge.live.settings import Settings
-    from avedge.stream.events import Event, NearMiss
-    from avedge.stream.recognizer import Recognizer
+    from avedge.recognise.events import Event, NearMiss
+    from avedge.recognise.recognizer import Recognizer
 
 _OVERRIDES = ("microphone", "camera", "mqtt", "name", "sensitivity", "near_misses")
 _WEB_FLAGS = {"enabled": "web", "host": "web_host", "port": "web_port", "clips": "clips", "voice": "voice"}
@@ -88,8 +88,9 @@ def _serve_with_page(options: Namespace, settings: "Settings") -> None:
 def _replay(options: Namespace, settings: "Settings") -> None:
     from avedge.live.events import near_miss_line
     from avedge.live.settings import STDIN
-    from avedge.model.kinds import load
-    from avedge.stream.recognizer import Recognizer, recognise_recording
+    from avedge.media.medium import SOUND
+    from avedge.model.file import load
+    from avedge.recognise.recognizer import Recognizer, recognise_recording
 
     def log(miss: "NearMiss") -> None:
         if settings.near_misses:
@@ -99,9 +100,9 @@ def _replay(options: Namespace, settings: "Settings") -> None:
         raise SettingError(f"--{live[0]} is for live use: leave it out, or leave out --audio and --video")
     model = load(options.model)
     if str(options.audio) == STDIN:
-        if options.video or "voice" not in model.streams:
+        if options.video or SOUND.name not in model.inputs:
             raise SettingError("--audio - needs a model with voice and no --video; with a camera, use --microphone -")
-        recognizer = Recognizer(model, streams=["voice"], sensitivity=settings.sensitivity, on_near_miss=log)
+        recognizer = Recognizer(model, streams=[SOUND.name], sensitivity=settings.sensitivity, on_near_miss=log)
         events = _hear_stdin(recognizer, settings)
     else:
         events = recognise_recording(
@@ -115,5 +116,5 @@ def _hear_stdin(recognizer: "Recognizer", settings: "Settings") -> Iterator["Eve
     from avedge.live.sources.microphone import stdin_sounds
 
     for sound in stdin_sounds(settings.microphone):
-        yield from recognizer.push_audio(*sound)
+        yield from recognizer.push(sound)
     yield from recognizer.flush()

@@ -8,7 +8,7 @@ from avedge.cli.options import add_training, add_word_settings, check_writable, 
 from avedge.errors import ClipError, SettingError
 
 if TYPE_CHECKING:
-    from avedge.model.commands import CommandModel
+    from avedge.recognise.contract import Model
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,8 +22,6 @@ def run(options: Namespace) -> None:
     from avedge.learn.train import train
     from avedge.learn.words.settings import WordSettings
     from avedge.media.clips import MEDIA_SUFFIXES
-    from avedge.model.commands import CommandModel
-    from avedge.model.words.model import WordModel
 
     check_writable(options.output)
     if options.output.suffix.lower() in {*MEDIA_SUFFIXES, ".csv", ".tsv", ".txt", ".onnx"}:
@@ -32,19 +30,17 @@ def run(options: Namespace) -> None:
     words = WordSettings(**changed) if changed else None
     model = train(options.clips, **training(options), replaces=options.output, words=words, progress=True)
     model.save(options.output)
-    for note in [*model.advice, *(_keep_rules(options.clips, model) if isinstance(model, CommandModel) else ())]:
+    for note in [*model.advice, *_keep_rules(options.clips, model)]:
         print(note, file=sys.stderr)
-    learned = f"{len(model.takes)} commands from {sum(model.takes.values())} takes ({', '.join(model.takes)})"
-    if isinstance(model, WordModel):
-        learned = f"{len(model.takes)} words from {model.sentences} sentences"
-    print(f"{options.output}: {learned}, by {' and '.join(model.streams)}")
+    print(f"{options.output}: {model}")
 
 
-def _keep_rules(clips: Path, model: "CommandModel") -> Iterator[str]:
+def _keep_rules(clips: Path, model: "Model") -> Iterator[str]:
     """Yields what to tell the user, who may not have asked for these rules just now."""
     from avedge.media.rule_file import keep_rules
+    from avedge.rules import in_force
 
-    if rules := model.commands.rules:
+    if rules := {name: rule for name, rule in in_force(model.rulings).items() if name in model.names}:
         yield f"Rules, which stay until --no-rule removes them: {', '.join(f'{n!r} is {r}' for n, r in rules.items())}"
     try:
         if clips.is_dir():

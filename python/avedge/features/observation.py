@@ -1,4 +1,4 @@
-"""What every stream hands to the classifier: one utterance or one movement, described."""
+"""What every stream hands to the classifier: one segment, embedded."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class Bag:
 @dataclass(frozen=True)
 class Observation:
     bags: dict[str, Bag]
-    track: Floats  # [steps, dimensions], rows of unit length at most, in time order, for the alignment
+    embeddings: Floats  # [steps, dimensions], in time order, for DTW
     start_s: float
     end_s: float
-    condition: float  # from 1, a clean signal, to 0, one too noisy, dark or shaken to say anything
+    quality: float  # from 1, a clean signal, to 0, one too noisy, dark or shaken to say anything

@@ -12,3 +12,11 @@ def open_graph(graph: bytes) -> onnxruntime.InferenceSession:
     options.enable_cpu_mem_arena = False  # it would keep what the longest utterance ever needed
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+class OnnxGraph:
+    """A graph with one input, for `primitives.run_graph`."""
+
+    def __init__(self, content: bytes, title: str) -> None:
+        self.content, self.title, self.session = content, title, open_graph(content)
+        self.input_name = self.session.get_inputs()[0].name

@@ -5,66 +5,67 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from avedge.arrays import Indices
+from avedge.arrays import Doubles, Indices
 from avedge.learn.takes import Take
 from avedge.media.clips import OTHER
-from avedge.model.scorer import IGNORED, Rows
+from avedge.media.medium import PICTURE
+from avedge.model.classifier import IGNORED
+from avedge.stream import STREAMS
 
-_POOR_CONDITION = 0.25
+_POOR_QUALITY = 0.25
 _POOR_ACCURACY = 0.6
 _FEW_GESTURES = 7
 _MOST_LISTED = 8
-_THING = {"voice": "phrase", "gesture": "gesture"}
-_POOR = {"voice": "is noisy or hard to make out", "gesture": "is dark, grainy or shaken"}
 
 
 def on_takes(takes: list[Take]) -> list[str]:
     notes, firsts = [], dict[tuple[bytes, ...], Take]()
     for take in takes:
-        first = firsts.setdefault(tuple(own.track.tobytes() for own, *_ in take.observations.values()), take)
-        if first is not take and take.observations:
+        first = firsts.setdefault(tuple(own.embeddings.tobytes() for own in take.observations.values()), take)
+        if first is not take and take.examples:
             notes.append(f"{take.clip.name}: is a copy of {first.clip.name}, which makes it too strict; record another")
-        faults = [*take.gaps.values(), *["is clipped (lower the input volume)"] * take.clipped]
-        faults += [_POOR[stream] for stream, (own, *_) in take.observations.items() if own.condition < _POOR_CONDITION]
+        faults = [*take.gaps.values(), *take.faults]
+        faults += [
+            STREAMS[stream].poor_reason for stream, own in take.observations.items() if own.quality < _POOR_QUALITY
+        ]
         if faults and take.command != OTHER:
             notes.append(f"{take.clip.name}: {', and '.join(faults)}; record it again")
     return _shortened(notes)
 
 
-def on_strays(takes: list[Take]) -> list[str]:
-    remedy = "so that phrase was not learned; check its label, or record it twice if it is meant"
+def on_outliers(stream: str, takes: list[Take]) -> list[str]:
+    noun = STREAMS[stream].noun
+    remedy = f"so that {noun} was not learned; check its label, or record it twice if it is meant"
     return _shortened(
-        [f"{take.clip.name}: its phrase is unlike every other take of {take.command!r}, {remedy}" for take in takes]
+        [f"{take.clip.name}: its {noun} is unlike every other take of {take.command!r}, {remedy}" for take in takes]
     )
 
 
-def on_labels(stream: str, takes: list[Take], truths: Indices, evidence: Rows, names: list[str]) -> list[str]:
-    """`evidence` is each take's, by heads that had not seen it."""
-    right = np.mean((evidence.argmax(axis=1) == truths)[truths != IGNORED])
+def on_labels(stream: str, takes: list[Take], truths: Indices, llrs: Doubles, names: list[str]) -> list[str]:
+    """`llrs` are each take's, by SVMs that had not seen it."""
+    right = np.mean((llrs.argmax(axis=1) == truths)[truths != IGNORED])
     if right < _POOR_ACCURACY:
         return [
             f"By {stream}, only {right:.0%} of the takes are like others of their command, so expect little from it;"
             " check the labels (folders are <command>/<person>), or make the commands more distinct"
         ]
-    notes = []
-    for take, truth, row in zip(takes, truths, evidence, strict=True):
+    notes, noun = [], STREAMS[stream].noun
+    for take, truth, row in zip(takes, truths, llrs, strict=True):
         if row.argmax() != truth and row.max() > 0 and (truth == IGNORED or row.max() > row[truth] + 3):
-            notes.append(f"{take.clip.name}: its {_THING[stream]} is like {names[row.argmax()]!r}; check its label")
-        elif truth != IGNORED and row[truth] < min(-6, np.median(evidence.max(axis=1)) - 10):
-            notes.append(
-                f"{take.clip.name}: its {_THING[stream]} is unlike the other takes of {take.command!r}; check it"
-            )
+            notes.append(f"{take.clip.name}: its {noun} is like {names[row.argmax()]!r}; check its label")
+        elif truth != IGNORED and row[truth] < min(-6, np.median(llrs.max(axis=1)) - 10):
+            notes.append(f"{take.clip.name}: its {noun} is unlike the other takes of {take.command!r}; check it")
     return _shortened(notes)
 
 
 def on_likeness(stream: str, names: tuple[str, ...], same: NDArray[np.bool_], classes: dict[str, Indices]) -> list[str]:
-    notes = []
+    notes, noun = [], STREAMS[stream].noun
     for first, second in np.argwhere(np.triu(same, 1)):
         pair = f"{names[first]!r} and {names[second]!r}"
         if classes[stream][first] == classes[stream][second] and any(c[first] != c[second] for c in classes.values()):
-            notes.append(f"{pair} share their {_THING[stream]}, so the other stream will part them")
+            notes.append(f"{pair} share their {noun}, so the other stream will part them")
         else:
-            notes.append(f"{pair} are too alike in {stream}; give one of them another {_THING[stream]}")
+            notes.append(f"{pair} are too alike in {stream}; give one of them another {noun}")
     return _shortened(notes)
 
 
@@ -77,7 +78,8 @@ def next_steps(takes: list[Take], people: int) -> list[str]:
         notes.append("Record next, if others will use it: takes by three or more people, as <command>/<person>/<file>")
     if OTHER not in counts:
         notes.append(f"Record next: similar words and everyday movements that it should ignore, under {OTHER}")
-        if 0 < len({take.command for take in takes if "gesture" in take.observations}) < _FEW_GESTURES:
+        filmed = {take.command for take in takes for stream in take.examples if STREAMS[stream].medium is PICTURE}
+        if 0 < len(filmed) < _FEW_GESTURES:
             notes.append(f"With so few gestures and no {OTHER}, similar movements will be taken for commands")
     return notes
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from avedge.arrays import Floats, Indices
-from avedge.learn.heads import UNRELATED, fit_heads
-from avedge.learn.recipes import Recipe
-from avedge.model.scorer import IGNORED, Acceptance, Heads, Kernel, Measures, Rows, Scorer, recheck
-from avedge.model.terms import AlignmentTerm
+from avedge.arrays import Doubles, Floats, Indices
+from avedge.learn.svms import UNRELATED, fit_svms
+from avedge.model.classifier import IGNORED, Calibration, Classifier, Measures, Svms
+from avedge.model.dtw import DtwTerm
+from avedge.model.kernel import Kernel
+from avedge.stream.recipe import Recipe
 
 _MOST_COMMAND_GROUPS = 5
 
@@ -34,38 +35,38 @@ class References:
     kernel: Floats
     classes: Indices
     folds: Indices
-    recorded: NDArray[np.bool_]  # and not a copy
+    recorded: NDArray[np.bool_]  # and not an augmented copy
+    mirrored: NDArray[np.bool_]
     takes: Indices  # the take that it is or was made from
-    conditions: Rows
+    qualities: Doubles
 
     def only(self, rows: Indices) -> "References":
-        columns = (self.classes, self.folds, self.recorded, self.takes, self.conditions)
+        columns = (self.classes, self.folds, self.recorded, self.mirrored, self.takes, self.qualities)
         return References(self.kernel[np.ix_(rows, rows)], *(column[rows] for column in columns))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
 class Trials:
-    """Takes, measured by heads that had not seen them."""
+    """Takes, measured by SVMs that had not seen them."""
 
     rows: Indices
     measures: Measures
-    rechecks: Rows
-    conditions: Rows
+    verified: Doubles
+    qualities: Doubles
 
 
-def held_out(references: References, alignment: AlignmentTerm, recipe: Recipe) -> tuple[Trials, Trials | None]:
-    """The trials of `leave_out`, by the default method's heads."""
+def held_out(references: References, dtw: DtwTerm, recipe: Recipe) -> tuple[Trials, Trials | None]:
+    """The trials of `leave_out`, by the default method's SVMs."""
     classes, count = references.classes, int(references.classes.max()) + 1
 
     def trials(rows: Indices, known: Indices) -> Trials:
-        heads = fit_heads(references.only(known).kernel, classes[known], count, recipe.svm_c)
-        measures, rechecks = heads.measure(references.kernel[np.ix_(rows, known)]), np.zeros((len(rows), 2))
-        for place, best in enumerate(recipe.blend.per_class(measures).argmax(axis=1) if recipe.blend.found else ()):
-            if len(own := known[heads.members[best]]):
-                rechecks[place] = recheck(
-                    alignment, alignment.tracks[rows[place]], own, references.kernel[rows[place], own]
-                )
-        return Trials(rows, measures, rechecks, references.conditions[rows])
+        svms = fit_svms(references.only(known).kernel, classes[known], count, recipe.svm_c)
+        kernel = references.kernel[np.ix_(rows, known)]
+        measures, verified = svms.measure(kernel), np.zeros((len(rows), 2))
+        for place, best in enumerate(measures.blended(recipe.blend).argmax(axis=1) if recipe.blend.consensus else ()):
+            if (nearest := svms.nearest(kernel[place], best)).max() >= 0:
+                verified[place] = dtw.verify(dtw.templates[rows[place]], known[nearest[nearest >= 0]])
+        return Trials(rows, measures, verified, references.qualities[rows])
 
     return leave_out(classes, references.folds, references.recorded, trials)
 
@@ -80,7 +81,7 @@ def leave_out(
 ) -> tuple[Trials, Trials | None]:
     """Each take with its fold left out; and with its command left out too, which makes it an untaught one.
 
-    `measure(rows, known)` tries the first rows on heads that it fits to the second.
+    `measure(rows, known)` tries the first rows on SVMs that it fits to the second.
     """
     groups = np.where(classes == IGNORED, -1, classes % _MOST_COMMAND_GROUPS)
 
@@ -100,48 +101,48 @@ def leave_out(
 
 def _joined(parts: list[Trials]) -> Trials:
     columns = (
-        (p.rows, p.rechecks, p.conditions, p.measures.score, p.measures.closeness, p.measures.ignored) for p in parts
+        (p.rows, p.verified, p.qualities, p.measures.score, p.measures.closeness, p.measures.ignored) for p in parts
     )
-    rows, rechecks, conditions, *measures = map(np.concatenate, zip(*columns, strict=True))
-    return Trials(rows, Measures(*measures), rechecks, conditions)
+    rows, verified, qualities, *measures = map(np.concatenate, zip(*columns, strict=True))
+    return Trials(rows, Measures(*measures), verified, qualities)
 
 
-def calibrate(classes: Indices, taught: Trials, untaught: Trials | None, recipe: Recipe) -> Acceptance:
-    """Each bar lies part of the way from the usual untaught take to the usual taught one."""
+def calibrate(classes: Indices, taught: Trials, untaught: Trials | None, recipe: Recipe) -> Calibration:
+    """Each threshold lies part of the way from the usual untaught take to the usual taught one."""
     real = classes[taught.rows] != IGNORED
 
-    def between(measure: Callable[[Trials], Rows], share: float, unrelated: float) -> float:
+    def between(measure: Callable[[Trials], Doubles], share: float, unrelated: float) -> float:
         high = np.median(measure(taught)[real, classes[taught.rows[real]]])
         low = min(high, np.median(measure(untaught).max(axis=1)) if untaught else unrelated)
         share += recipe.few_commands_share * np.interp(classes.max() + 1, [5, 9], [1, 0])
         return float(low + share * (high - low))
 
-    def total(trials: Trials) -> Rows:
-        return recipe.blend.total(trials.measures, trials.rechecks, trials.conditions)
+    def total(trials: Trials) -> Doubles:
+        return trials.measures.total(recipe.blend, trials.verified, trials.qualities)
 
-    return Acceptance(
+    return Calibration(
         recipe.blend,
-        max(recipe.least_bar, between(total, recipe.bar_share, recipe.least_bar)),
+        max(recipe.least_threshold, between(total, recipe.threshold_share, recipe.least_threshold)),
         between(lambda trials: trials.measures.closeness, recipe.closeness_share, UNRELATED),
-        recipe.part_share and recipe.part_share * float(np.median(taught.rechecks[real, 1])),
+        recipe.part_share and recipe.part_share * float(np.median(taught.verified[real, 1])),
     )
 
 
-def calibrated_scorer(
-    kernel: Kernel, heads: Heads, acceptance: Acceptance, taught: Trials, takes_s: Rows, beginnings: tuple[int, ...]
-) -> tuple[Scorer, Rows]:
-    """The scorer, and its evidence on the held-out takes. `takes_s` is each reference's length."""
-    evidence = acceptance.evidence(taught.measures, taught.rechecks, taught.conditions)
-    truths = heads.classes[taught.rows]
-    mistaken = (evidence.argmax(axis=1) != truths)[truths != IGNORED]
-    lengths_s = [float(np.median(takes_s[heads.classes == index])) for index in range(len(heads.intercepts))]
-    scorer = Scorer(
+def calibrated_classifier(
+    kernel: Kernel, svms: Svms, calibration: Calibration, taught: Trials, takes_s: Doubles, prefixes: tuple[int, ...]
+) -> tuple[Classifier, Doubles]:
+    """The classifier, and its LLRs on the held-out takes. `takes_s` is each reference's length."""
+    llrs = calibration.llrs(taught.measures, taught.verified, taught.qualities)
+    truths = svms.classes[taught.rows]
+    mistaken = (llrs.argmax(axis=1) != truths)[truths != IGNORED]
+    lengths_s = [float(np.median(takes_s[svms.classes == index])) for index in range(len(svms.intercepts))]
+    classifier = Classifier(
         kernel,
-        heads,
-        acceptance,
+        svms,
+        calibration,
         error=float((mistaken.sum() + 5) / (len(mistaken) + 25)),  # few takes cannot show that a stream never errs
         lengths_s=tuple(lengths_s),
         longest_s=2 * max(lengths_s) + 0.6,
-        beginnings=beginnings,
+        prefixes=prefixes,
     )
-    return scorer, evidence
+    return classifier, llrs

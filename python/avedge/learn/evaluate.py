@@ -1,11 +1,12 @@
-"""How well a set of clips will work for someone new: trains without some takes, and tries those."""
+"""How well a set of clips will work for someone new: trains without some takes, and plays those to the recogniser."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
+import joblib
 import numpy as np
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from avedge.errors import ClipError
@@ -14,9 +15,10 @@ from avedge.learn.fitting import fit
 from avedge.learn.intervals import Share
 from avedge.learn.setup import Options, Setup
 from avedge.learn.takes import Take, with_usual_streams
-from avedge.media.clips import OTHER
-from avedge.model.commands import CommandModel
-from avedge.model.decision import DEFAULT_SENSITIVITY, Answer, evidence_bar
+from avedge.media.clips import OTHER, Clip
+from avedge.recognise.clips import Updates, answers, segmented
+from avedge.recognise.contract import DEFAULT_SENSITIVITY, Model, checked_sensitivity
+from avedge.recognise.events import Answer
 from avedge.rules import in_force
 
 TOGETHER = "all"
@@ -69,21 +71,21 @@ def evaluate(
 
     Untaught clips are those of `_other` and, with three commands or more, those of commands left out in turn.
     """
-    evidence_bar(sensitivity)
+    checked_sensitivity(sensitivity)
     setup = Setup.of(options)
-    takes, graph = setup.read(clips, progress)
+    takes, streams = setup.read(clips, progress)
     names = tuple(sorted({take.command for take in takes} - {OTHER}))
     fold_of, by_person = folds([take.command for take in takes], [take.clip.person for take in takes], _MOST_FOLDS)
     count, all_rules = len(np.unique(fold_of)), in_force(setup.rulings(clips, set(names), {}))
 
-    def model(known: list[Take]) -> CommandModel:
+    def model(known: list[Take]) -> Model:
         known, scarce = with_usual_streams(known)
         taught = {take.command for take in known} - {OTHER}
         if scarce or len(taught) < 2:
             left_out = "person" if by_person else "take"
             raise ClipError(f"{clips}: with a {left_out} left out, too few takes remain; record three of each command")
         rules = {name: rule for name, rule in all_rules.items() if name in taught}
-        return fit(known, graph, rules, setup.seed, progress=False, choice=setup.choice)
+        return fit(known, streams, rules, setup.seed, progress=False, choice=setup.choice)
 
     trials: list[Trial] = []
     for fold in tqdm(range(count), "Leaving out", leave=False, disable=None if progress else True):
@@ -97,11 +99,18 @@ def evaluate(
     return Evaluation(names, trials, count, by_person)
 
 
-def trials_of(model: CommandModel, takes: list[Take], sensitivity: float) -> Iterator[Trial]:
-    for take in takes:
-        opinions = {
-            s: model.streams[s].opinion(own) for s, (own, *_) in take.observations.items() if s in model.streams
-        }
-        answers = {stream: model.commands.decide({stream: opinions[stream]}, sensitivity) for stream in opinions}
-        truth = take.command if take.command in model.commands.names else None
-        yield Trial(take.clip.name, truth, {TOGETHER: model.commands.decide(opinions, sensitivity), **answers})
+def trials_of(model: Model, takes: list[Take], sensitivity: float) -> list[Trial]:
+    jobs = (joblib.delayed(_trial)(model, take.clip, sensitivity) for take in takes)
+    with threadpool_limits(1):
+        return list(joblib.Parallel(-1, prefer="threads")(jobs))
+
+
+def _trial(model: Model, clip: Clip, sensitivity: float) -> Trial:
+    truth, updates = clip.command if clip.command in model.names else None, segmented(model, clip)
+
+    def answer(fed: Updates) -> Answer:
+        """A robot acts on every event, so a wrong one counts even beside the right one."""
+        return min(answers(model, clip, fed, sensitivity), key=lambda each: each.command == truth)
+
+    alone = {stream: answer({stream: own}) for stream, own in updates.items() if any(each.segments for each in own)}
+    return Trial(clip.name, truth, {TOGETHER: answer(updates), **alone})

@@ -6,13 +6,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from avedge.errors import ClipError
+from avedge.errors import ClipError, ModelFileError
 from avedge.learn.intervals import Share, count_interval
 from avedge.learn.matching import Given, match, read_truth
-from avedge.model.commands import CommandModel
-from avedge.model.decision import DEFAULT_SENSITIVITY, TOO_FAR
-from avedge.stream.events import Event, NearMiss
-from avedge.stream.recognizer import recognise_recording
+from avedge.recognise.contract import DEFAULT_SENSITIVITY, Model
+from avedge.recognise.events import TOO_FAR, Event, NearMiss
+from avedge.recognise.recognizer import recognise_recording
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class RecordingEvaluation:
     length_s: float
     pairs: list[tuple[Given, Event | None]]
     false: list[Event]
-    curve: list[tuple[float, float]]  # false events an hour and percent of hits, as the bar is lowered
+    curve: list[tuple[float, float]]  # false events an hour and percent of hits, as the threshold is lowered
 
     def hits(self, command: str | None = None) -> Share:
         return Share.of(event for given, event in self.pairs if command in (None, given.command))
@@ -42,14 +41,16 @@ class RecordingEvaluation:
 
 
 def evaluate_recording(
-    model: CommandModel,
+    model: Model,
     audio: Path | None,
     video: Path | None,
     truth: Path | None,
     sensitivity: float = DEFAULT_SENSITIVITY,
 ) -> RecordingEvaluation:
     """With no `truth`, the recording is taken to hold no command."""
-    given = read_truth(truth, model.commands.names) if truth else []
+    if not model.commands_listed:
+        raise ModelFileError("this is a model of words, and only commands are evaluated; use avedge study weights")
+    given = read_truth(truth, model.commands_listed) if truth else []
     misses: list[NearMiss] = []
     length_s = 0.0
     with tqdm(desc="Listening", unit=" s", leave=False, disable=None) as bar:
@@ -69,7 +70,7 @@ def evaluate_recording(
             f"{truth}: {late[0].command!r} at {late[0].start_s:g} s is after the recording's end; give seconds"
         )
 
-    # What a lower bar would have let through, in one pass.
+    # What a lower threshold would have let through, in one pass.
     possible = list(events)
     for miss in sorted(misses, key=lambda miss: -miss.confidence):
         if miss.reason == TOO_FAR and not any(e.start_s < miss.end_s and miss.start_s < e.end_s for e in possible):

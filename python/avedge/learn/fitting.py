@@ -1,6 +1,7 @@
-"""From described takes to a model of commands."""
+"""From takes to a model of commands."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -8,42 +9,44 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from avedge.arrays import Indices
+from avedge.arrays import Doubles, Indices
 from avedge.errors import SettingError
-from avedge.features import stip
-from avedge.features.movement import STIP
-from avedge.learn import advice, likeness, vocabulary
-from avedge.learn.calibration import References, calibrate, calibrated_scorer, folds, held_out
-from avedge.learn.heads import fit_heads
+from avedge.learn import advice, kernel_fit, likeness
+from avedge.learn.calibration import References, calibrate, calibrated_classifier, folds, held_out
 from avedge.learn.progress import Progress, stage
-from avedge.learn.recipes import BUILTIN_VOICE, RECIPES, TRACK, Recipe
-from avedge.learn.takes import Take, loaded_encoder
+from avedge.learn.svms import fit_svms
+from avedge.learn.takes import Take
 from avedge.media.clips import OTHER
+from avedge.media.medium import MEDIA
+from avedge.model.classifier import IGNORED, Classifier
 from avedge.model.commands import DEFAULT_METHOD, CommandModel
 from avedge.model.decision import Commands
-from avedge.model.scorer import IGNORED, Kernel, Rows, Scorer
-from avedge.rules import BOTH, VOICE_ONLY
+from avedge.model.kernel import Kernel
+from avedge.rules import BOTH, ONLY
+from avedge.stream.base import Stream
+from avedge.stream.recipe import Recipe
 
 if TYPE_CHECKING:
     from avedge.learn.paper.choice import Choice
 
 _CALIBRATION_FOLDS = 4
-_STIP_CODEWORDS = 500
 
 
 @dataclass(frozen=True)
-class _Stream:
+class _Compared:
+    """One stream's takes, each against each."""
+
     recipe: Recipe
     kernel: Kernel
     references: References  # whose classes are still the commands
     likeness: likeness.Likeness
-    lengths_s: Rows  # of each reference
-    strays: Indices  # the takes that were left out
+    lengths_s: Doubles  # of each reference
+    outliers: Indices  # the takes that were left out
 
 
 def fit(
     takes: list[Take],
-    graph: bytes | None,
+    streams: Mapping[str, Stream],
     rules: dict[str, str],
     seed: int,
     *,
@@ -54,99 +57,91 @@ def fit(
         raise SettingError(f"the seed is {seed}: give 0 to {2**32 - 1}")
     counts = Counter(take.command for take in takes if take.command != OTHER)
     names = tuple(sorted(counts))
-    if choice:
-        from avedge.learn.paper.scorers import fit_scorers
+    with threadpool_limits(1):
+        if choice:
+            from avedge.learn.paper.classifiers import fit_classifiers
 
-        with threadpool_limits(1):
             seeded = replace(choice, settings=replace(choice.settings, seed=seed or choice.settings.seed))
-            scorers, joint, doubts = fit_scorers(takes, names, seeded)
-        commands = Commands(names, dict.fromkeys(scorers, tuple(range(len(names)))), rules, joint)
-        _check_rules(commands)
-        notes = advice.on_takes(takes) + doubts
-    else:
-        commands, scorers, notes = _fit_default(takes, names, graph, rules, seed, progress)
+            classifiers, joint, notes = fit_classifiers(takes, names, seeded)
+            commands = Commands(names, dict.fromkeys(classifiers, tuple(range(len(names)))), rules, joint=joint)
+            _check_rules(commands)
+        else:
+            taught = {stream for take in takes if take.command != OTHER for stream in take.examples}
+            recipes = {name: stream.recipe for name, stream in streams.items() if name in taught}
+            commands, classifiers, notes = _fit_default(takes, names, recipes, rules, seed, progress)
     people = len({take.clip.person for take in takes})
-    notes += advice.next_steps(takes, people)
     return CommandModel(
         commands,
-        scorers,
-        graph if "voice" in scorers else None,
+        {name: streams[name] for name in classifiers},
+        classifiers,
         dict(sorted(counts.items())),
         people,
-        tuple(notes),
-        takes[0].gesture_descriptors,
+        (*advice.on_takes(takes), *notes, *advice.next_steps(takes, people)),
         choice.method if choice else DEFAULT_METHOD,
     )
 
 
 def _fit_default(
-    takes: list[Take], names: tuple[str, ...], graph: bytes | None, rules: dict[str, str], seed: int, progress: Progress
-) -> tuple[Commands, dict[str, Scorer], list[str]]:
-    used = [s for s in RECIPES if any(s in take.observations for take in takes if take.command != OTHER)]
-    with threadpool_limits(1), stage("Learning", 2 * len(used), progress) as advance:
+    takes: list[Take],
+    names: tuple[str, ...],
+    recipes: dict[str, Recipe],
+    rules: dict[str, str],
+    seed: int,
+    progress: Progress,
+) -> tuple[Commands, dict[str, Classifier], list[str]]:
+    with stage("Learning", 2 * len(recipes), progress) as advance:
         streams = {}
-        for stream in used:
-            streams[stream] = _compare(stream, takes, names, graph, seed)
+        for stream, recipe in recipes.items():
+            streams[stream] = _compare(stream, recipe, takes, names, seed)
             advance()
         classes = _classes(streams, len(names))
         commands = Commands(names, {stream: tuple(each.tolist()) for stream, each in classes.items()}, rules)
         _check_rules(commands)
-        scorers, notes = {}, advice.on_takes(takes)
+        classifiers, notes = {}, []
         for stream, compared in streams.items():
-            scorers[stream], doubts = _scorer(stream, compared, classes[stream], takes, names)
+            classifiers[stream], doubts = _classifier(stream, compared, classes[stream], takes, names)
             notes += advice.on_likeness(stream, names, compared.likeness.same, classes) + doubts
             advance()
-    return commands, scorers, notes
+    return commands, classifiers, notes
 
 
-def _recipe(stream: str, takes: list[Take], graph: bytes | None) -> Recipe:
-    if stream == "voice" and graph and loaded_encoder(graph).name == "builtin":
-        return BUILTIN_VOICE
-    if stream == "gesture" and takes[0].gesture_descriptors == STIP:
-        return replace(RECIPES[stream], codewords={stip.BAG: _STIP_CODEWORDS}, term_weights={stip.BAG: 4, TRACK: 1})
-    return RECIPES[stream]
-
-
-def _compare(stream: str, takes: list[Take], names: tuple[str, ...], graph: bytes | None, seed: int) -> _Stream:
-    recipe = _recipe(stream, takes, graph)
-    own = [index for index, take in enumerate(takes) if stream in take.observations]
-    commands = [takes[index].command for index in own]
+def _compare(stream: str, recipe: Recipe, takes: list[Take], names: tuple[str, ...], seed: int) -> _Compared:
+    own = [index for index, take in enumerate(takes) if stream in take.examples]
     class_of = {name: index for index, name in enumerate(names)}
-    fold_of, _ = folds(commands, [takes[index].clip.person for index in own], _CALIBRATION_FOLDS)
+    fold_of, _ = folds([takes[i].command for i in own], [takes[i].clip.person for i in own], _CALIBRATION_FOLDS)
+    observations = [example.observation for index in own for example in takes[index].examples[stream]]
     rows = [
         (
-            observation,
-            class_of.get(command, IGNORED),
+            class_of.get(takes[index].command, IGNORED),
             fold,
-            copy == 0 or (command, stream) == (OTHER, "voice"),  # there, they are further utterances
+            example.recorded,
+            example.mirrored,
             index,
+            example.observation.quality,
         )
-        for index, command, fold in zip(own, commands, fold_of, strict=True)
-        for copy, observation in enumerate(takes[index].observations[stream])
+        for index, fold in zip(own, fold_of, strict=True)
+        for example in takes[index].examples[stream]
     ]
-    observations = [row[0] for row in rows]
-    classes, fold_of, recorded, sources = (np.array(column) for column in list(zip(*rows, strict=True))[1:])
-    projection = None
-    if stream == "voice" and graph:
-        rng = np.random.default_rng(seed)
-        projection = vocabulary.fit_projection(
-            observations, classes, rng, standardise=not loaded_encoder(graph).comparable
-        )
-    kernel, values = vocabulary.fit_kernel(observations, projection, recipe, seed)
-    references = References(values, classes, fold_of, recorded, sources, np.array([o.condition for o in observations]))
+    classes, *columns = map(np.array, zip(*rows, strict=True))
+    whitening = None
+    if recipe.whitening != "none":
+        rng, standardise = np.random.default_rng(seed), recipe.whitening == "standardised"
+        whitening = kernel_fit.fit_whitening(observations, classes, rng, standardise=standardise)
+    kernel, values = kernel_fit.fit_kernel(observations, whitening, recipe, seed)
+    references = References(values, classes, *columns)
     lengths_s = np.array([observation.end_s - observation.start_s for observation in observations])
-    # Learned, a stray phrase would let whatever is like it give its command.
-    strays = likeness.strays(references) if stream == "voice" else sources[:0]
-    usable = ~np.isin(sources, strays)
-    if recipe.mirrored_copies:
+    # If an outlier were learned, whatever is like it would give its command.
+    outliers = likeness.outliers(references) if recipe.drops_outliers else classes[:0]
+    usable = ~np.isin(references.takes, outliers)
+    if references.mirrored.any():
         usable &= likeness.safe_to_mirror(references, len(names))
     if not usable.all():
         kept = np.flatnonzero(usable)
-        kernel, references, lengths_s = vocabulary.with_references(kernel, kept), references.only(kept), lengths_s[kept]
-    return _Stream(recipe, kernel, references, likeness.likeness(references, len(names)), lengths_s, strays)
+        kernel, references, lengths_s = kernel_fit.with_references(kernel, kept), references.only(kept), lengths_s[kept]
+    return _Compared(recipe, kernel, references, likeness.likeness(references, len(names)), lengths_s, outliers)
 
 
-def _classes(streams: dict[str, _Stream], count: int) -> dict[str, Indices]:
+def _classes(streams: dict[str, _Compared], count: int) -> dict[str, Indices]:
     """Commands that are the same in one stream share a class there, provided that another stream parts them."""
     has = {name: np.isin(np.arange(count), stream.references.classes) for name, stream in streams.items()}
     same = {name: s.likeness.same & has[name] & has[name][:, None] for name, s in streams.items()}
@@ -169,27 +164,26 @@ def _first_linked(links: NDArray[np.bool_]) -> Indices:
 
 def _check_rules(commands: Commands) -> None:
     for name, rule in commands.rules.items():
-        for stream in {BOTH: tuple(RECIPES), VOICE_ONLY: ("voice",)}.get(rule, ()):
-            if stream not in commands.classes or commands.classes[stream][commands.names.index(name)] < 0:
-                remedy = "record them with it, or remove the rule by --no-rule or on the page"
-                raise SettingError(f"{name!r} is marked {rule} but its takes have no {stream}; {remedy}")
+        taught = [stream for stream, classes in commands.classes.items() if classes[commands.names.index(name)] >= 0]
+        needed = MEDIA if rule == BOTH and len(taught) < 2 else [rule.removesuffix(ONLY)] * rule.endswith(ONLY)
+        if missing := [stream for stream in needed if stream not in taught]:
+            remedy = "record them with it, or remove the rule by --no-rule or on the page"
+            raise SettingError(f"{name!r} is marked {rule} but its takes have no {missing[0]}; {remedy}")
 
 
-def _scorer(
-    stream: str, compared: _Stream, classes: Indices, takes: list[Take], names: tuple[str, ...]
-) -> tuple[Scorer, list[str]]:
-    """The stream's scorer, and advice on the takes that look mislabelled."""
-    recipe, count = compared.recipe, int(classes.max()) + 1
+def _classifier(
+    stream: str, compared: _Compared, classes: Indices, takes: list[Take], names: tuple[str, ...]
+) -> tuple[Classifier, list[str]]:
+    """With advice on the takes that look mislabelled."""
+    recipe, count, dtw = compared.recipe, int(classes.max()) + 1, compared.kernel.dtw
     references = replace(compared.references, classes=np.append(classes, IGNORED)[compared.references.classes])
-    alignment = compared.kernel.alignment
-    assert alignment
-    taught, untaught = held_out(references, alignment, recipe)
-    acceptance = calibrate(references.classes, taught, untaught, recipe)
-    heads = fit_heads(references.kernel, references.classes, count, recipe.svm_c)
-    beginnings = likeness.beginnings(alignment, references.classes) if stream == "voice" else ()
-    scorer, evidence = calibrated_scorer(compared.kernel, heads, acceptance, taught, compared.lengths_s, beginnings)
-    truths = references.classes[taught.rows]
+    assert dtw
+    taught, untaught = held_out(references, dtw, recipe)
+    calibration = calibrate(references.classes, taught, untaught, recipe)
+    svms = fit_svms(references.kernel, references.classes, count, recipe.svm_c)
+    prefixes = likeness.prefixes(dtw, references.classes) if recipe.has_prefixes else ()
+    classifier, llrs = calibrated_classifier(compared.kernel, svms, calibration, taught, compared.lengths_s, prefixes)
     class_names = [names[classes.tolist().index(index)] for index in range(count)]
     tried = [takes[index] for index in references.takes[taught.rows]]
-    notes = advice.on_strays([takes[index] for index in compared.strays])
-    return scorer, notes + advice.on_labels(stream, tried, truths, evidence, class_names)
+    notes = advice.on_outliers(stream, [takes[index] for index in compared.outliers])
+    return classifier, notes + advice.on_labels(stream, tried, references.classes[taught.rows], llrs, class_names)

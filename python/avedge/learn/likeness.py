@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from avedge.arrays import Indices
-from avedge.features.gesture import TRAINING_VARIANTS
+from avedge.arrays import Doubles, Indices
 from avedge.learn.calibration import References
-from avedge.model.scorer import Rows, nearest_mean
-from avedge.model.terms import AlignmentTerm
+from avedge.model.classifier import Neighbours
+from avedge.model.dtw import DtwTerm
 
 _BEGINS = 0.6  # of the similarity between takes of one command
-_STRAY = 0.3  # of the usual likeness to the nearest take of one's own; spoken takes mostly reach 0.5
+_OUTLIER = 0.3  # of the usual likeness to the nearest take of one's own; spoken takes mostly reach 0.5
 _UNRELATED = np.exp(-1)  # the kernel value at the mean distance
 
 
@@ -20,8 +19,8 @@ _UNRELATED = np.exp(-1)  # the kernel value at the mean distance
 class Likeness:
     """For each two classes, on held-out takes."""
 
-    alike: Rows  # 1 as takes of one command are, 0 as strangers are
-    confused: Rows  # the share of their takes that is nearer to the other
+    alike: Doubles  # 1 as takes of one command are, 0 as strangers are
+    confused: Doubles  # the share of their takes that is nearer to the other
 
     @property
     def same(self) -> NDArray[np.bool_]:
@@ -37,11 +36,12 @@ def likeness(references: References, count: int) -> Likeness:
         inside, outside = usable & (references.folds == fold), (references.classes >= 0) & (references.folds != fold)
         kernel = references.kernel[inside] - _UNRELATED
         for index in np.unique(references.classes[outside]):
-            closeness[inside, index] = nearest_mean(kernel[:, outside & (references.classes == index)])
+            ranked = np.sort(kernel[:, outside & (references.classes == index)])
+            closeness[inside, index] = ranked[:, -Neighbours().count(ranked.shape[1]) :].mean(axis=1)
     own = closeness[np.arange(len(usable)), references.classes, None]
     members, known = references.classes == np.arange(count)[:, None], np.isfinite(closeness + own)
 
-    def class_means(values: Rows) -> Rows:
+    def class_means(values: Doubles) -> Doubles:
         return np.asarray(members @ np.where(known, values, 0) / np.maximum(members @ known.astype(float), 1))
 
     means, confused = class_means(closeness), class_means(np.sign(closeness - own) / 2 + 0.5)
@@ -49,7 +49,7 @@ def likeness(references: References, count: int) -> Likeness:
     return Likeness((means + means.T) / (within + within[:, None]), (confused + confused.T) / 2)
 
 
-def strays(references: References) -> Indices:
+def outliers(references: References) -> Indices:
     """The takes that are far less like any other of their class than takes usually are, as a cough is.
 
     Only where two others agree: otherwise there is no telling which is the mistake.
@@ -61,8 +61,8 @@ def strays(references: References) -> Indices:
         return rows[:0]
     nearest = np.where(same & ~np.eye(len(rows), dtype=bool), (kernel + kernel.T) / 2, 0).max(axis=1)
     nearest -= np.median(kernel[~same])
-    stray = nearest < _STRAY * np.median(nearest)
-    return np.asarray(references.takes[rows[stray & (same[:, ~stray].sum(axis=1) >= 2)]])
+    outlier = nearest < _OUTLIER * np.median(nearest)
+    return np.asarray(references.takes[rows[outlier & (same[:, ~outlier].sum(axis=1) >= 2)]])
 
 
 def safe_to_mirror(references: References, count: int) -> NDArray[np.bool_]:
@@ -71,12 +71,10 @@ def safe_to_mirror(references: References, count: int) -> NDArray[np.bool_]:
     That is a command whose mirror image is far more like another command than like itself. Commands that are
     merely alike, as walking and running are, stay as like themselves in the mirror as they are like each other.
     """
-    classes, recorded = references.classes, references.recorded
-    variants = np.arange(len(classes)) - np.searchsorted(references.takes, references.takes)
-    in_mirror = np.array([variant.mirrored for variant in TRAINING_VARIANTS])[variants]
+    classes, recorded, in_mirror = references.classes, references.recorded, references.mirrored
     above = np.where(references.folds[:, None] != references.folds, references.kernel - _UNRELATED, 0)
 
-    def nearest(rows: NDArray[np.bool_]) -> Rows:
+    def nearest(rows: NDArray[np.bool_]) -> Doubles:
         """For the takes of each class, the mean likeness to the nearest of these rows in each class."""
         best = np.stack([above[:, rows & (classes == index)].max(axis=1, initial=0) for index in range(count)], axis=1)
         members = recorded & (classes == np.arange(count)[:, None])
@@ -90,22 +88,22 @@ def safe_to_mirror(references: References, count: int) -> NDArray[np.bool_]:
     return np.asarray(~in_mirror | ~unsafe[classes])
 
 
-def beginnings(alignment: AlignmentTerm, classes: Indices) -> tuple[int, ...]:
+def prefixes(dtw: DtwTerm, classes: Indices) -> tuple[int, ...]:
     """The classes that a longer class starts with, as "go home" does with "go"."""
     members = [np.flatnonzero(classes == index) for index in range(classes.max() + 1)]
-    examples = [[alignment.tracks[row] for row in rows[:: -(-len(rows) // 4)]] for rows in members]
-    steps = [np.median([len(track) for track in tracks]) for tracks in examples]
+    examples = [[dtw.templates[row] for row in rows[:: -(-len(rows) // 4)]] for rows in members]
+    steps = [np.median([len(template) for template in templates]) for templates in examples]
     found = []
     for index, own in enumerate(examples):
         if longer := [
-            track
-            for tracks, count in zip(examples, steps, strict=True)
+            template
+            for templates, count in zip(examples, steps, strict=True)
             if count > 1.3 * steps[index]
-            for track in tracks
+            for template in templates
         ]:
             # A word is shorter at the start of a phrase than on its own.
-            cuts = AlignmentTerm.of([t[: round(steps[index] * pace) + 1] for t in longer for pace in (0.5, 0.7, 1)])
-            usual = AlignmentTerm.of(own[1:]).similarities(own[0]).mean()
-            if max(cuts.similarities(track).max() for track in own) > _BEGINS * usual:
+            cuts = DtwTerm.of([t[: round(steps[index] * pace) + 1] for t in longer for pace in (0.5, 0.7, 1)])
+            usual = DtwTerm.of(own[1:]).similarities(own[0]).mean()
+            if max(cuts.similarities(template).max() for template in own) > _BEGINS * usual:
                 found.append(index)
     return tuple(found)

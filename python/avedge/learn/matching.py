@@ -7,7 +7,7 @@ from typing import NamedTuple
 from avedge.errors import ClipError
 from avedge.media.clips import OTHER, as_label, seconds_in
 from avedge.media.table import read_table
-from avedge.stream.events import Event
+from avedge.recognise.events import Event
 
 SLACK_S = 0.5  # by which an event's span may miss the command's
 LATEST_S = 2.0  # after the command's end

@@ -1,25 +1,31 @@
 """The options that training and evaluating share, checked before any clip is read."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
-from avedge.errors import SettingError
-from avedge.features.movement import DENSE, DESCRIBERS, STIP
+from avedge.errors import ClipError, SettingError
+from avedge.learn.encoders import voice_graph
 from avedge.learn.progress import Progress
-from avedge.learn.takes import Take, read_takes
-from avedge.media.clips import Found, as_label
+from avedge.learn.takes import Take, label_problems, read_takes
+from avedge.media.clips import Clip, Found, as_label, find_clips
+from avedge.media.decode import streams_in
+from avedge.media.medium import Medium
 from avedge.media.rule_file import read_rules, spelt_as
 from avedge.model.commands import DEFAULT_METHOD
 from avedge.rules import BOTH, NO_RULE, PRIORITY, UNRULED, VOICE_ONLY, Rulings, merged
+from avedge.stream import STREAMS
+from avedge.stream.base import Stream
+from avedge.stream.gesture import DENSE, STIP, GestureStream
+from avedge.stream.voice import VoiceStream
 
 if TYPE_CHECKING:
     from avedge.learn.paper.choice import Choice
     from avedge.learn.paper.settings import Settings
 
 DEFAULT_VOICE = "whisper-tiny"
-PAPER_VOICE = "mfcc-13"
+_PAPER_VOICE = "mfcc-13"
 
 
 class Options(TypedDict, total=False):
@@ -39,8 +45,7 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Setup:
-    voice: str | Path | None  # None where the method has no use for the stream
-    gesture: str | None
+    makers: dict[str, Callable[[], Stream]]  # of the method's streams; an encoder is fetched only if it is needed
     choice: "Choice | None"  # None for the default method
     marks: dict[str, str]  # the rules that the options give, and NO_RULE for those that they remove
     seed: int
@@ -50,15 +55,13 @@ class Setup:
         """A method of the paper takes the paper's descriptors, unless others are named."""
         if unknown := options.keys() - Options.__optional_keys__:
             raise TypeError(f"there is no option {min(unknown)!r}: give {', '.join(Options.__annotations__)}")
-        voice, gesture = options.get("voice"), options.get("gesture")
-        if gesture is not None and gesture not in DESCRIBERS:
-            raise SettingError(f"the gesture descriptors are {gesture!r}: give {' or '.join(DESCRIBERS)}")
-        if choice := _choice(options):
-            voice = (voice or PAPER_VOICE) if "voice" in choice.streams else None
-            gesture = (gesture or STIP) if "gesture" in choice.streams else None
-        else:
-            voice, gesture = voice or DEFAULT_VOICE, gesture or DENSE
-        return cls(voice, gesture, choice, _marks(options), options.get("seed", 0))
+        choice = _choice(options)
+        voice = options.get("voice") or (_PAPER_VOICE if choice else DEFAULT_VOICE)
+        gesture = GestureStream(options.get("gesture") or (STIP if choice else DENSE))
+        makers: dict[str, Callable[[], Stream]] = dict(STREAMS)
+        makers |= {VoiceStream.tag: lambda: VoiceStream(voice_graph(voice)), gesture.tag: lambda: gesture}
+        used = {name: makers[name] for name in (choice.streams if choice else STREAMS)}
+        return cls(used, choice, _marks(options), options.get("seed", 0))
 
     def rulings(self, source: str | Path, names: set[str], inherited: Rulings) -> Rulings:
         """Those of the model that is replaced, then of the folder, then of the options."""
@@ -72,17 +75,29 @@ class Setup:
 
     def read(
         self, source: str | Path, progress: Progress, found: Found | None = None
-    ) -> tuple[list[Take], bytes | None]:
-        """The paper learns from no altered copies of a gesture."""
-        return read_takes(
-            source,
-            self.voice,
-            {name: rule for name, rule in self.marks.items() if rule != NO_RULE},
-            gesture=self.gesture,
-            gesture_copies=not self.choice,
-            progress=progress,
-            found=found,
-        )
+    ) -> tuple[list[Take], dict[str, Stream]]:
+        """`found` is what the source holds, if it was read already. A ClipError lists all that is wrong with it."""
+        found = found or find_clips(source, labelled=True)
+        problems = label_problems(source, found, {name: rule for name, rule in self.marks.items() if rule != NO_RULE})
+        streams = {
+            s: make() for s, make in self.makers.items() if any(_may_have(clip, STREAMS[s].medium) for clip in found[0])
+        }
+        if self.choice and not streams and not problems:
+            raise ClipError(f"{source}: has no {STREAMS[self.choice.streams[0]].medium.noun}; choose another method")
+        # The paper learns from no altered copies of a gesture.
+        augmented = {name: not (self.choice and name == GestureStream.tag) for name in streams}
+        takes, unusable = read_takes(found[0], streams, augmented, progress)
+        if problems or unusable:
+            raise ClipError(*problems, *unusable)
+        return takes, streams
+
+
+def _may_have(clip: Clip, medium: Medium) -> bool:
+    path = getattr(clip, medium.track)
+    try:
+        return path is not None and medium.track in streams_in(path)
+    except ClipError:
+        return True  # so that it is read, and reported with the rest
 
 
 def _choice(options: Options) -> "Choice | None":

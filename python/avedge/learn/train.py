@@ -12,8 +12,9 @@ from avedge.learn.setup import Options, Setup
 from avedge.learn.takes import are_transcripts
 from avedge.learn.words.settings import WordSettings
 from avedge.media.clips import OTHER, find_clips
-from avedge.model.commands import DEFAULT_METHOD, CommandModel
-from avedge.model.kinds import Model, load
+from avedge.model.commands import DEFAULT_METHOD
+from avedge.model.file import load
+from avedge.recognise.contract import Model
 from avedge.rules import Rulings, in_force
 
 
@@ -52,11 +53,11 @@ def train(
     names = {clip.command for clip in found[0] if clip.command} - {OTHER}
     inherited, notes = _inheritance(replaces)
     rulings = setup.rulings(clips, names, inherited)
-    takes, graph = setup.read(clips, progress, found)
+    takes, streams = setup.read(clips, progress, found)
     rules = in_force(rulings)
     model = fit(
         takes,
-        graph,
+        streams,
         {n: rule for n, rule in rules.items() if n in names},
         setup.seed,
         progress=progress,
@@ -68,7 +69,7 @@ def train(
         if name not in names
     ]
     ignored = {
-        digest(path) for t in takes if t.command == OTHER and t.observations and (path := t.clip.audio or t.clip.video)
+        digest(path) for t in takes if t.command == OTHER and t.examples and (path := t.clip.audio or t.clip.video)
     }
     return replace(model, advice=(*notes, *model.advice), rule_history=rulings, ignored_takes=tuple(sorted(ignored)))
 
@@ -81,4 +82,4 @@ def _inheritance(path: str | Path | None) -> tuple[Rulings, list[str]]:
         old = load(path)
     except ModelFileError:
         return {}, ["The file that this model replaces could not be read, so no rule was taken over from it"]
-    return old.rulings if isinstance(old, CommandModel) else {}, []
+    return old.rulings, []

@@ -13,9 +13,10 @@ from avedge.live.settings import Settings
 from avedge.live.sources import camera, microphone, ribbon
 from avedge.live.sources.device import OK, ONLY_ZEROS, OPENING_S, STARTING, Device, is_blank
 from avedge.live.sources.remedies import MIXER
-from avedge.live.sources.source import Piece, Source
+from avedge.live.sources.source import Source
 from avedge.live.sources.wire import DeviceError
 from avedge.media.decode import Picture, Sound
+from avedge.media.medium import Piece
 
 _NOISY_DB = -30
 _LEAST_FRAMES_PER_S = 10

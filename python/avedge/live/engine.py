@@ -18,12 +18,11 @@ from avedge.live.settings import OFF, Settings
 from avedge.live.sharing import Sharing
 from avedge.live.sources.device import ABSENT, ENDED, OK, STARTING, Device
 from avedge.live.sources.makers import source_makers
-from avedge.live.sources.source import Piece, Source
-from avedge.media.decode import Sound
-from avedge.model.decision import evidence_bar
-from avedge.model.kinds import Model
-from avedge.stream.events import Event, NearMiss
-from avedge.stream.recognizer import Recognizer, check_fed
+from avedge.live.sources.source import Source
+from avedge.media.medium import MEDIA, PICTURE, SOUND, Piece
+from avedge.recognise.contract import Model, checked_sensitivity
+from avedge.recognise.events import Event, NearMiss
+from avedge.recognise.recognizer import Recognizer, checked_stream
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +51,9 @@ class Engine:
         settings: Settings,
         outputs: Iterable[Output],
         on_near_miss: Callable[[NearMiss], None] | None = None,
+        connectors: Iterable[Callable[["Engine"], Output]] = (),
     ) -> None:
+        """`connectors` make further outputs, which also need the engine: for its health, or to steer it."""
         self.settings = settings
         self.error: Exception | None = None  # what ended recognition
         self.progress_s = self.origin_s = time.monotonic()  # the latter is the zero of the events' clock
@@ -77,10 +78,8 @@ class Engine:
         try:
             if model:
                 self.check(model)
-            if settings.mqtt.url:
-                from avedge.live.outputs.mqtt import Mqtt  # with ssl, it is slow to import
-
-                self._outputs.append(Mqtt(self))
+            for connect in connectors:
+                self._outputs.append(connect(self))
         except BaseException:
             self.close()
             raise
@@ -116,14 +115,13 @@ class Engine:
         while self.running and not done.wait(_TICK_S):
             pass
 
-    def check(self, model: Model) -> None:
-        """Raises unless the model can be used with these devices."""
-        check_fed(model, self._makers)
+    def check(self, model: Model) -> list[str]:
+        """Raises unless the model can be used with these devices. Returns the commands that they cannot give."""
+        lost = model.prepare(self._makers)
         if not [self._source(stream) for stream in self._makers if stream in model.inputs]:
-            devices = " or ".join("microphone" if stream == "voice" else "camera" for stream in model.inputs)
+            devices = " or ".join(MEDIA[stream].device for stream in model.inputs)
             raise SettingError(f"the model needs a {devices}, which is set to {OFF}: name a device")
-        if "voice" in model.streams:
-            _ = model.encoder  # now, so that the first command does not wait for it and a broken one is refused
+        return lost
 
     @property
     def sensitivity(self) -> float:
@@ -131,14 +129,12 @@ class Engine:
 
     @sensitivity.setter
     def sensitivity(self, sensitivity: float) -> None:
-        evidence_bar(sensitivity)
-        self._sensitivity = float(sensitivity)
+        self._sensitivity = checked_sensitivity(sensitivity)
         self._request(lambda recognizer: setattr(recognizer, "sensitivity", sensitivity))
 
     def mute(self, stream: str, seconds: float) -> None:
-        """Ignore "voice" or "gesture" from now, but for priority commands. It replaces a mute; 0 ends one."""
-        if stream not in ("voice", "gesture"):
-            raise SettingError(f"there is no stream {stream!r}: give voice or gesture")
+        """Ignore the voice or the gesture from now, but for priority commands. It replaces a mute; 0 ends one."""
+        checked_stream(stream)
         if not 0 <= seconds <= MAX_MUTE_S:
             raise SettingError(f"the mute is {seconds} s: give 0 to {MAX_MUTE_S}, and renew it to stay muted")
         now_s = self._now_s()
@@ -267,7 +263,7 @@ class Engine:
                     return
                 self.progress_s = time.monotonic()
                 dropped, overflows = self._inbox.dropped, sum(each.source.overflows for each in self._devices.values())
-                self._losses.report(self.progress_s, dropped["gesture"], dropped["voice"], overflows)
+                self._losses.report(self.progress_s, dropped[PICTURE.name], dropped[SOUND.name], overflows)
         except Exception as error:  # raised again in the thread that owns the engine
             self.error = error
         finally:
@@ -283,10 +279,7 @@ class Engine:
             )
             for stream, span in list(self._mutes.items()):
                 self._recognizer.mute(stream, *span)
-        if isinstance(piece, Sound):
-            self._emit(self._recognizer.push_audio(piece.samples, piece.sample_rate, piece.time_s - self.origin_s))
-        else:
-            self._emit(self._recognizer.push_frame(piece.image, piece.time_s - self.origin_s))
+        self._emit(self._recognizer.push(piece._replace(time_s=piece.time_s - self.origin_s)))
 
     def _emit(self, events: list[Event]) -> None:
         for event in events:

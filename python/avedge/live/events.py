@@ -5,7 +5,7 @@ import time
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from avedge.stream.events import Event, NearMiss
+from avedge.recognise.events import Event, NearMiss
 
 
 @dataclass(frozen=True)

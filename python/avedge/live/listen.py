@@ -8,10 +8,12 @@ from typing import Self
 
 from avedge.live.engine import Engine
 from avedge.live.events import LiveEvent
+from avedge.live.outputs import connectors
 from avedge.live.outputs.outbox import Outbox
 from avedge.live.settings import read_settings
-from avedge.model.kinds import Model, load
-from avedge.stream.events import NearMiss
+from avedge.model.file import load
+from avedge.recognise.contract import Model
+from avedge.recognise.events import NearMiss
 
 
 class _Listening(Engine):
@@ -26,7 +28,8 @@ class _Listening(Engine):
         self._outbox = Outbox("the program")
         self._held = False  # by a `with`, which then does the closing
         checked = read_settings(config, **settings)
-        super().__init__(load(model) if isinstance(model, str | Path) else model, checked, [self._outbox], on_near_miss)
+        loaded = load(model) if isinstance(model, str | Path) else model
+        super().__init__(loaded, checked, [self._outbox], on_near_miss, connectors(checked))
 
     def get(self, timeout_s: float | None = None) -> LiveEvent | None:
         """The next fresh event; None when the time is up or listening has ended."""

@@ -20,7 +20,7 @@ from avedge.live.systemd import notify, watchdog_s
 if TYPE_CHECKING:
     from avedge.live.engine import Engine
     from avedge.live.events import LiveEvent
-    from avedge.stream.events import NearMiss
+    from avedge.recognise.events import NearMiss
 
 log = logging.getLogger(__name__)
 
@@ -63,10 +63,10 @@ def serve(model_path: Path, settings: Settings, make_page: Callable[[], Page] | 
     import cv2
 
     from avedge.live.engine import Engine, Output
+    from avedge.live.outputs import connectors
     from avedge.live.outputs.lines import JsonLines
     from avedge.live.sources.makers import source_makers
-    from avedge.model.commands import CommandModel
-    from avedge.model.kinds import load
+    from avedge.model.file import load
 
     cv2.setNumThreads(1)  # on frames this small, more only spin
     logs = StderrLog()
@@ -76,17 +76,17 @@ def serve(model_path: Path, settings: Settings, make_page: Callable[[], Page] | 
     model = None if make_page and not os.path.lexists(model_path) else load(loaded)
     page = make_page() if make_page else None
     outputs: list[Output] = [JsonLines(1, stdout_closed)] if sys.stdout else []
-    engine = Engine(model, settings, [*outputs, page] if page else outputs, page.near_miss if page else None)
+    engine = Engine(
+        model, settings, [*outputs, page] if page else outputs, page.near_miss if page else None, connectors(settings)
+    )
     signal.signal(signal.SIGTERM, lambda *_: exits.put(0))
     signal.signal(signal.SIGINT, lambda *_: exits.put(130))
     notify("READY=1", f"STATUS=running {loaded}")
     log.info("ready as %r, %s", settings.name, f"for {', '.join(model.names)}" if model else f"with no {loaded} yet")
     if page:
         page.start(engine)
-    if isinstance(model, CommandModel) and len(fed := source_makers(settings).keys() & model.streams) == 1:
-        commands, (stream,) = model.commands, fed
-        if lost := [name for name, alone in zip(commands.names, commands.carries[stream], strict=True) if not alone]:
-            log.warning("with %s alone, nobody can give %s", stream, ", ".join(lost))
+    if model and (lost := engine.check(model)):
+        log.warning("with %s alone, nobody can give %s", *source_makers(settings), ", ".join(lost))
     threading.Thread(target=_reload, args=(engine, model_path, reloads), name="reload", daemon=True).start()
 
     status = _supervise(engine, exits)
@@ -112,7 +112,7 @@ def _supervise(engine: "Engine", exits: queue.SimpleQueue[int]) -> int:
 
 
 def _reload(engine: "Engine", link: Path, requests: queue.SimpleQueue[None]) -> None:
-    from avedge.model.kinds import load
+    from avedge.model.file import load
 
     while True:
         _return_memory()

@@ -1,93 +1,44 @@
-"""The daemon's settings, from one TOML file. All are checked as they are made."""
+"""The daemon's settings, from one TOML file. msgspec checks their types and ranges."""
 
 import difflib
 import socket
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Self, get_args
+from typing import Annotated, Any
 from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Meta
 
 from avedge.errors import SettingError
 from avedge.limits import MAX_CHANNELS, MAX_FRAME_SIDE_PX, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 
 OFF, STDIN = "none", "-"
 INCLUDE = "include"
-_KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false", Path: "a file's path"}
-
-
-def _within(default: float | None, least: float, most: float) -> Any:
-    return field(default=default, metadata={"range": (least, most)})
+_SidePx = Annotated[int, Meta(ge=64, le=MAX_FRAME_SIDE_PX)]
 
 
 @dataclass(frozen=True)
-class _Table:
-    prefix: ClassVar[str] = ""
-
-    def __post_init__(self) -> None:
-        for each in fields(self):
-            value, kinds = getattr(self, each.name), get_args(each.type) or (each.type,)
-            kind: Any = kinds[0]
-            fits = isinstance(value, (*kinds, int) if kind is float else kinds)
-            # The value is left out of these messages: it may be a password in the wrong place.
-            if not fits or (isinstance(value, bool) and kind is not bool):
-                self._refuse(each.name, f"give {_KINDS.get(kind, 'a table')}")
-            if isinstance(value, str) and not (value.strip() and value.isprintable()):
-                self._refuse(each.name, "is empty or has control characters; give plain text")
-            if value is not None and (span := each.metadata.get("range")) and not span[0] <= value <= span[1]:
-                self._refuse(each.name, f"is {value}; give {span[0]} to {span[1]}")
-
-    def _refuse(self, name: str, remedy: str) -> None:
-        raise SettingError(f"{self.prefix}{name}: {remedy}")
-
-    def updated(self, table: Mapping[str, object], folder: Path) -> Self:
-        """With these values in place of its own. Paths are relative to `folder`."""
-        kinds = {each.name: each.type for each in fields(self)}
-        changes: dict[str, Any] = {}
-        for name, value in table.items():
-            if name == "password":
-                self._refuse(name, "does not belong here; set mqtt.password_file, or AVEDGE_MQTT_PASSWORD")
-            if name not in kinds:
-                choices = difflib.get_close_matches(name, kinds, 1) or kinds
-                self._refuse(name, f"there is no such setting; use {', '.join(choices)}")
-            if is_dataclass(kinds[name]):
-                inner = getattr(self, name)
-                # `camera = "ribbon"` is short for the table's first setting.
-                value = inner.updated(value if isinstance(value, dict) else {fields(inner)[0].name: value}, folder)
-            elif isinstance(value, str) and Path in get_args(kinds[name]):
-                value = folder / value
-            changes[name] = value
-        return replace(self, **changes)
-
-
-@dataclass(frozen=True)
-class MicrophoneSettings(_Table):
-    prefix = "microphone."
+class MicrophoneSettings:
     device: str = "default"
-    sample_rate: int | None = _within(None, MIN_SAMPLE_RATE, MAX_SAMPLE_RATE)
-    channels: int | None = _within(None, 1, MAX_CHANNELS)
+    sample_rate: Annotated[int, Meta(ge=MIN_SAMPLE_RATE, le=MAX_SAMPLE_RATE)] | None = None
+    channels: Annotated[int, Meta(ge=1, le=MAX_CHANNELS)] | None = None
 
 
 @dataclass(frozen=True)
-class CameraSettings(_Table):
-    prefix = "camera."
+class CameraSettings:
     device: str | int = field(default="auto", repr=False)  # a URL may hold a password
-    width_px: int = _within(640, 64, MAX_FRAME_SIDE_PX)
-    height_px: int = _within(480, 64, MAX_FRAME_SIDE_PX)
-    frames_per_s: float = _within(15, 5, 60)
-    rotate_degrees: int = 0
-    delay_s: float = _within(0, 0, 0.8)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.rotate_degrees not in (0, 90, 180, 270):
-            self._refuse("rotate_degrees", f"is {self.rotate_degrees}; give 0, 90, 180 or 270")
+    width_px: _SidePx = 640
+    height_px: _SidePx = 480
+    frames_per_s: Annotated[float, Meta(ge=5, le=60)] = 15
+    rotate_degrees: Annotated[int, Meta(ge=0, le=270, multiple_of=90)] = 0
+    delay_s: Annotated[float, Meta(ge=0, le=0.8)] = 0
 
 
 @dataclass(frozen=True)
-class MqttSettings(_Table):
-    prefix = "mqtt."
+class MqttSettings:
     url: str | None = None
     topic: str = "avedge"
     username: str | None = field(default=None, repr=False)
@@ -95,31 +46,29 @@ class MqttSettings(_Table):
     ca_file: Path | None = None
     cert_file: Path | None = None
     key_file: Path | None = None
-    heartbeat_s: float = _within(5, 0.5, 600)
+    heartbeat_s: Annotated[float, Meta(ge=0.5, le=600)] = 5
     home_assistant: bool = False
     discovery_topic: str = "homeassistant"
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        for name in ("topic", "discovery_topic"):
-            topic = getattr(self, name)
+        for name, topic in (("topic", self.topic), ("discovery_topic", self.discovery_topic)):
             if {"+", "#"} & set(topic) or topic.startswith("$") or len(topic) > 200:
-                self._refuse(name, "give up to 200 characters, with no +, # or leading $")
+                raise SettingError(f"mqtt.{name}: give up to 200 characters, with no +, # or leading $")
         if self.key_file and not self.cert_file:
-            self._refuse("key_file", "needs mqtt.cert_file too")
+            raise SettingError("mqtt.key_file: needs mqtt.cert_file too")
         if self.url is None:
             return
         if "@" in self.url:
-            self._refuse("url", "must not hold credentials; set mqtt.username and mqtt.password_file")
+            raise SettingError("mqtt.url: must not hold credentials; set mqtt.username and mqtt.password_file")
         try:
             parts = urlsplit(self.url)
             sound = parts.scheme in ("mqtt", "mqtts") and parts.port != 0 and self.address[0].encode("idna")
         except ValueError:
             sound = False
         if not sound or self.url.rstrip("/") != f"{parts.scheme}://{parts.netloc}":
-            self._refuse("url", "give mqtt://HOST[:PORT], or mqtts://HOST[:PORT] for TLS")
+            raise SettingError("mqtt.url: give mqtt://HOST[:PORT], or mqtts://HOST[:PORT] for TLS")
         if (self.ca_file or self.cert_file) and not self.tls:
-            self._refuse("url", "must start with mqtts:// for the certificates to be used")
+            raise SettingError("mqtt.url: must start with mqtts:// for the certificates to be used")
 
     @property
     def tls(self) -> bool:
@@ -132,30 +81,52 @@ class MqttSettings(_Table):
 
 
 @dataclass(frozen=True)
-class WebSettings(_Table):
-    prefix = "web."
+class WebSettings:
     enabled: bool = False
     host: str = "127.0.0.1"
-    port: int = _within(8765, 0, 65535)
+    port: Annotated[int, Meta(ge=0, le=65535)] = 8765
     clips: Path | None = None
     voice: str | None = None
 
 
 @dataclass(frozen=True)
-class Settings(_Table):
-    name: str = field(default_factory=socket.gethostname)
-    sensitivity: float = _within(0.5, 0, 1)
-    max_age_s: float = _within(2, 0.1, 3600)
+class Settings:
+    name: Annotated[str, Meta(max_length=100)] = field(default_factory=socket.gethostname)
+    sensitivity: Annotated[float, Meta(ge=0, le=1)] = 0.5
+    max_age_s: Annotated[float, Meta(ge=0.1, le=3600)] = 2
     near_misses: bool = False
     microphone: MicrophoneSettings = MicrophoneSettings()
     camera: CameraSettings = CameraSettings()
     mqtt: MqttSettings = MqttSettings()
     web: WebSettings = WebSettings()
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if len(self.name) > 100:
-            self._refuse("name", "give up to 100 characters")
+    def updated(self, table: Mapping[str, object], folder: Path) -> "Settings":
+        """With these values in place of its own. Paths are relative to `folder`."""
+        merged = _merged(asdict(self), table, "")
+        try:
+            return msgspec.convert(
+                merged, Settings, dec_hook=lambda _, path: path if isinstance(path, Path) else folder / path
+            )
+        except msgspec.ValidationError as error:  # which never quotes a value: that may be a misplaced password
+            if isinstance(error.__cause__, SettingError):
+                raise error.__cause__ from None
+            problem, _, place = str(error).partition(" - at `$.")
+            raise SettingError(f"{place[:-1]}: {'expected a path' if error.__cause__ else problem.lower()}") from None
+
+
+def _merged(known: dict[str, Any], table: Mapping[str, object], prefix: str) -> dict[str, Any]:
+    for name, value in table.items():
+        if name == "password":
+            raise SettingError(f"{prefix}{name}: does not belong here; set mqtt.password_file, or AVEDGE_MQTT_PASSWORD")
+        if name not in known:
+            choices = difflib.get_close_matches(name, known, 1) or known
+            raise SettingError(f"{prefix}{name}: there is no such setting; use {', '.join(choices)}")
+        if isinstance(value, str) and not (value.strip() and value.isprintable()):
+            raise SettingError(f"{prefix}{name}: is empty or has control characters; give plain text")
+        if isinstance(inner := known[name], dict):  # `camera = "ribbon"` is short for the table's first setting
+            value = _merged(inner, value if isinstance(value, dict) else {next(iter(inner)): value}, f"{name}.")
+        known[name] = value
+    return known
 
 
 def read_settings(path: str | Path | None = None, **overrides: object) -> Settings:

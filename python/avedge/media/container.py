@@ -17,7 +17,7 @@ from avedge.arrays import Floats, Image
 from avedge.errors import ClipError, SettingError
 from avedge.limits import MAX_CHANNELS, MAX_FRAME_SIDE_PX, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from avedge.media.sound import to_mono
-from avedge.media.truncation import is_cut_off
+from avedge.media.truncation import LEAST_SHARE, is_cut_off
 
 # Only formats that hold their media themselves: playlists and scripts would open other files.
 _OPTIONS = {
@@ -26,6 +26,8 @@ _OPTIONS = {
 }
 _EXACTLY_SEEKABLE = {"aiff", "flac", "matroska", "mov", "mp3", "ogg", "w64", "wav"}
 _LENGTH_GUESSED_FROM_BIT_RATE = {"aac", "amr", "mp3"}
+_DECLARES_LENGTH = {"aiff", "flac", "matroska", "mov"}
+_LAST_PACKET_S = 0.1  # whose length may not be stated
 _WARM_UP_S = 1.0  # audio decoders need the packets before the first one that is wanted
 _CHUNK_S = 0.1
 _JITTER_S = 0.04  # audio timestamps that stray less than this are rounding, not gaps
@@ -105,8 +107,6 @@ class MediaFile:
             if queue.samples >= _CHUNK_S * rate:
                 yield from drain()
         yield from drain()
-        if self._format == "flac" and end_s < 0.98 * (self.duration_s or 0):  # it promises samples, not bytes
-            raise ClipError(f"{self.path}: {_CUT_OFF}")
 
     def pictures(self, max_side_px: int, from_s: float = 0.0) -> Iterator[tuple[Image, float]]:
         """Grey, upright frames with their times, which always rise, from `from_s` on."""
@@ -147,7 +147,12 @@ class MediaFile:
             self._container.seek(int((self._origin_s + from_s - _WARM_UP_S) / stream.time_base), stream=stream)
         good = bad = 0
         decode = stream.codec_context.decode
-        for packet in self._container.demux(stream):
+        read_s = 0.0
+        for packet in self._container.demux():  # of every stream, as the declared length is that of the longest
+            if packet.pts is not None and packet.time_base:
+                read_s = max(read_s, float((packet.pts + (packet.duration or 0)) * packet.time_base) - self._origin_s)
+            if packet.stream is not stream:
+                continue
             try:
                 frames = decode(packet)
             except av.InvalidDataError:  # tags and padding often pass for a packet or two
@@ -155,6 +160,10 @@ class MediaFile:
                 continue
             good += len(frames)
             yield from frames
+        # An MP3 declares its length only in a Xing header, which also gives it a start after 0.
+        declares = self._format in _DECLARES_LENGTH or (self._format == "mp3" and self._origin_s > 0)
+        if declares and read_s + _LAST_PACKET_S < LEAST_SHARE * (self.duration_s or 0):
+            raise ClipError(f"{self.path}: {_CUT_OFF}")
         if bad > (2 + good / 50 if good else 0):
             raise ClipError(f"{self.path}: its {stream.type} is damaged; copy or record it again")
 

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 DEFAULT_SIDE_PX = 320
 _PADDING_S = 0.25  # encoders lengthen a clip a little
+_CLOSELY_CUT_S, _REST_S = 0.7, 0.48
+_BACKGROUND_SAMPLES, _BACKGROUND_SHARE = 160, 0.1
 _FILTER_REACH_S = 0.05  # sound on either side of a cut that the resampler looks at
 
 
@@ -29,10 +31,18 @@ class Sound(NamedTuple):
     sample_rate: int
     time_s: float  # of the first sample
 
+    @property
+    def end_s(self) -> float:
+        return self.time_s + len(self.samples) / self.sample_rate
+
 
 class Picture(NamedTuple):
     image: Image  # grey, full range, upright, with square pixels
     time_s: float
+
+    @property
+    def end_s(self) -> float:
+        return self.time_s
 
 
 def duration_s(path: Path) -> float | None:
@@ -59,15 +69,26 @@ def clip_sound(clip: Clip) -> Floats | None:
         for sound in map(Sound._make, file.sounds(start_s)):
             if sound.time_s >= end_s + _FILTER_REACH_S:
                 break
-            sound_end_s = sound.time_s + len(sound.samples) / sound.sample_rate
-            _check_length(clip, min(sound_end_s, end_s) - start_s)
-            if sound_end_s > start_s - _FILTER_REACH_S:
+            _check_length(clip, min(sound.end_s, end_s) - start_s)
+            if sound.end_s > start_s - _FILTER_REACH_S:
                 sounds.append(sound)
         else:
             if start_s and not sounds:
                 raise _starts_too_late(clip)
     samples = _joined(sounds, start_s)
     return samples if clip.end_s is None else samples[: round((end_s - start_s) * SAMPLE_RATE)]
+
+
+def clip_sounds(clip: Clip) -> Iterator[Sound]:
+    """The clip's sound as a microphone would give it. A word that was cut out closely gets its background back."""
+    if (sound := clip_sound(clip)) is None:
+        return
+    rest = np.empty(0, np.float32)
+    if _BACKGROUND_SAMPLES <= len(sound) <= _CLOSELY_CUT_S * SAMPLE_RATE:
+        blocks = sound[: len(sound) // _BACKGROUND_SAMPLES * _BACKGROUND_SAMPLES].reshape(-1, _BACKGROUND_SAMPLES)
+        level = min(blocks.std(axis=1).min(), _BACKGROUND_SHARE * sound.std())
+        rest = level * np.random.default_rng(0).standard_normal(round(_REST_S * SAMPLE_RATE), np.float32)
+    yield Sound(np.concatenate([rest, sound, rest]), SAMPLE_RATE, -len(rest) / SAMPLE_RATE)
 
 
 def clip_pictures(clip: Clip, max_side_px: int = DEFAULT_SIDE_PX) -> Iterator[Picture]:

@@ -32,8 +32,7 @@ class Footage:
     def broken(self) -> bool:
         """Whether a device dropped out, or changed its format, in the middle."""
         return any(
-            a.sample_rate != b.sample_rate or b.time_s - a.time_s - len(a.samples) / a.sample_rate > _SOUND_BREAK_S
-            for a, b in pairwise(self.sounds)
+            a.sample_rate != b.sample_rate or b.time_s - a.end_s > _SOUND_BREAK_S for a, b in pairwise(self.sounds)
         ) or any(
             a.image.shape != b.image.shape or b.time_s - a.time_s > _PICTURE_BREAK_S for a, b in pairwise(self.pictures)
         )

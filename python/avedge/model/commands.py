@@ -1,145 +1,146 @@
-"""The model of single commands."""
+"""The model of single commands. `recognise.contract.Model` describes its methods."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, ClassVar
 
 from avedge import timing
-from avedge.errors import SettingError
-from avedge.features import gesture
-from avedge.features.movement import DENSE, DESCRIBERS
-from avedge.features.observation import Observation
-from avedge.features.voice.encoder import VERSION as VOICE_VERSION
-from avedge.features.voice.encoder import Encoder
-from avedge.features.voice.utterances import LONGEST_S, Utterance, clip_utterances
 from avedge.media.clips import Clip
-from avedge.media.decode import clip_pictures, clip_sound
 from avedge.model import file
-from avedge.model.decision import DEFAULT_SENSITIVITY, Answer, Commands
-from avedge.model.opinion import Opinion
-from avedge.model.scorer import IGNORED, Scorer
-from avedge.rules import PRIORITY, Ruling, Rulings
+from avedge.model.arbiter import Arbiter
+from avedge.model.classifier import Classifier, Scores
+from avedge.model.decision import Commands, trust
+from avedge.recognise import clips
+from avedge.recognise.contract import DEFAULT_SENSITIVITY, Decider
+from avedge.recognise.events import Answer
+from avedge.rules import Ruling, Rulings
+from avedge.stream.base import Segment, Stream, Update
 
-KIND = "commands"
 DEFAULT_METHOD = "default"
-
-Source = Utterance | Sequence[gesture.Motion]
+_PREFIX_PACES = (0.75, 1.0, 1.3)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CommandModel:
+    tag: ClassVar[str] = "commands"
+
     commands: Commands
-    streams: dict[str, Scorer]
-    voice_graph: bytes | None
-    takes: dict[str, int]  # how many each command was taught with
+    streams: dict[str, Stream]
+    classifiers: dict[str, Classifier]  # by stream
+    takes: dict[str, int]
     people: int
     advice: tuple[str, ...]
-    gesture_descriptors: str = DENSE
     method: str = DEFAULT_METHOD
     rule_history: Rulings = field(default_factory=dict)  # also of commands that it does not have
-    ignored_takes: tuple[str, ...] = ()  # the checksums of the files under _other
+    ignored_takes: tuple[str, ...] = ()
 
-    def __post_init__(self) -> None:
-        if self.gesture_descriptors not in DESCRIBERS:
-            raise ValueError(f"unknown gesture descriptors {self.gesture_descriptors!r}")
+    def __str__(self) -> str:
+        size = f"{len(self.names)} commands from {sum(self.takes.values())} takes"
+        return f"{size} ({', '.join(self.names)}), by {' and '.join(self.streams)}"
 
     def __repr__(self) -> str:
-        return f"<avedge model of {', '.join(self.commands.names)}, by {' and '.join(self.streams)}>"
+        return f"<avedge model of {self}>"
 
     @property
     def names(self) -> tuple[str, ...]:
         return self.commands.names
 
+    commands_listed = names
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(stream.medium.name for stream in self.streams.values()))
+
     @property
     def rulings(self) -> Rulings:
-        """What a model that replaces this one inherits."""
         return {name: Ruling(rule, 1) for name, rule in self.commands.rules.items()} | self.rule_history
 
     @property
-    def ignores_takes(self) -> bool:
-        return any(len(scorer.heads.members[IGNORED]) for scorer in self.streams.values())
+    def versions(self) -> dict[str, int]:
+        return {name: version for stream in self.streams.values() for name, version in stream.versions.items()}
 
-    @property
-    def inputs(self) -> tuple[str, ...]:
-        """What a recogniser must be fed."""
-        return tuple(self.streams)
+    def retraining_options(self) -> dict[str, str | bytes] | None:
+        chosen = {name: option for name, stream in self.streams.items() if (option := stream.option)}
+        return chosen if self.method == DEFAULT_METHOD else None
 
-    @property
-    def descriptor_versions(self) -> dict[str, int]:
-        name = self.gesture_descriptors
-        versions = {"voice": ("voice", VOICE_VERSION), "gesture": (name, DESCRIBERS[name].version)}
-        return dict(versions[stream] for stream in self.streams)
+    def prepare(self, inputs: Collection[str]) -> list[str]:
+        for stream in self.streams.values():
+            stream.prepare()
+        fed = [name for name, stream in self.streams.items() if stream.medium.name in inputs]
+        return (
+            [name for name, own in zip(self.names, self.commands.carries[fed[0]], strict=True) if not own]
+            if len(fed) == 1
+            else []
+        )
 
-    @cached_property
-    def encoder(self) -> Encoder:
-        if self.voice_graph is None:
-            raise SettingError("the model was taught without voice")
-        return Encoder(self.voice_graph)
+    def decider(self, previous: Decider | None = None) -> Decider:
+        return Arbiter(self, previous)
 
-    @cached_property
-    def priority_lengths_s(self) -> tuple[float, ...]:
-        """Where to cut speech that goes on, to hear whether it began with a priority command."""
-        if "voice" not in self.streams:
-            return ()
-        classes = zip(self.commands.names, self.commands.classes["voice"], strict=True)
-        urgent = [index for name, index in classes if index >= 0 and self.commands.rules.get(name) == PRIORITY]
-        lengths_s = self.streams["voice"].lengths_s
-        return tuple(sorted({round(lengths_s[index] * pace, 1) for index in urgent for pace in (0.75, 1.0, 1.3)}))
+    def priority_lengths_s(self, stream: str) -> tuple[float, ...]:
+        """Where to cut input that goes on, to hear whether it began with a priority command."""
+        usual_s = [self.classifiers[stream].lengths_s[index] for index in self.commands.priority_classes(stream)]
+        return tuple(sorted({round(length_s * pace, 1) for length_s in usual_s for pace in _PREFIX_PACES}))
 
-    def save(self, path: str | Path) -> None:
-        """Writes the model as one file. If that fails, a file that was there stays as it was."""
-        file.write(Path(path), KIND, self)
-
-    def observe(self, stream: str, source: Source) -> Observation | None:
-        describe = DESCRIBERS[self.gesture_descriptors].observe
+    def score(self, stream: str, segment: Segment) -> Scores | None:
         with timing.stage(timing.descriptors(stream)):
-            return self.encoder.observe(source) if isinstance(source, Utterance) else describe(source, gesture.AS_IS)
+            observation = self.streams[stream].observe(segment)
+        return self.classifiers[stream].score(observation) if observation else None
 
-    def opinion(self, stream: str, source: Source) -> Opinion | None:
-        observation = self.observe(stream, source)
-        return self.streams[stream].opinion(observation) if observation else None
+    def explain(
+        self, clip: Clip, updates: Mapping[str, list[Update]], rejection: Answer | None, sensitivity: float
+    ) -> Answer:
+        if rejection and all(rejection.streams[stream].best for stream in updates):
+            return rejection
+        # The daemon found nothing to score in some stream. The whole clip still shows which command is nearest.
+        wholes = {stream: self.streams[stream].whole(clip) for stream in updates}
+        scores = {stream: own for stream, whole in wholes.items() if whole and (own := self.score(stream, whole))}
+        nearest = self.commands.decide(scores, sensitivity).answer
+        if rejection:
+            return replace(rejection, best=nearest.best or rejection.best)
+        reasons = []
+        for name, stream in self.streams.items():
+            if name not in updates:
+                reasons.append(f"it has no {stream.medium.noun}")
+            elif name in scores and any(update.segments for update in updates[name]):
+                reasons.append(f"its {stream.noun} is longer than any command")
+            else:
+                reasons.append(stream.empty_reason)
+        return replace(nearest, command=None, confidence=0.0, reason=", and ".join(reasons))
 
     def classify(self, clip: str | Path | Clip, sensitivity: float = DEFAULT_SENSITIVITY) -> Answer:
-        """The command in a media file, from whichever of the model's streams the file has."""
-        opinions, gaps = self.opinions(clip if isinstance(clip, Clip) else Clip(str(clip), Path(clip), Path(clip)))
-        answer = self.commands.decide(opinions, sensitivity)
-        return answer if opinions else replace(answer, reason=", and ".join(gaps))
+        return clips.classify(self, clip, sensitivity)
 
-    def opinions(self, clip: Clip) -> tuple[dict[str, Opinion], list[str]]:
-        """Each stream's opinion of a clip, and why the others have none."""
-        found, gaps = {}, []
-        if "voice" in self.streams:
-            sound = clip_sound(clip)
-            found["voice"] = None if sound is None else self._voice_opinion(clip_utterances(sound))
-            gaps.append("it has no sound" if sound is None else NO_SPEECH)
-        if "gesture" in self.streams:
-            motions = clip_motions(clip)
-            found["gesture"] = self.opinion("gesture", motions) if motions else None
-            gaps.append(NO_MOVEMENT if motions else "it has no video")
-        return {stream: opinion for stream, opinion in found.items() if opinion}, gaps
+    def save(self, path: str | Path) -> None:
+        file.write(Path(path), self)
 
-    def _voice_opinion(self, utterances: list[Utterance]) -> Opinion | None:
-        """That of the utterance most like a command, which loses its claim if another is a different command."""
-        opinions = [opinion for utterance in utterances if (opinion := self.opinion("voice", utterance))]
-        if not opinions:
-            return None
-        best = max(opinions, key=lambda opinion: opinion.evidence.max())
-        rivals = [each.evidence.max() for each in opinions if each.evidence.argmax() != best.evidence.argmax()]
-        if max(rivals, default=0) > 0:
-            return replace(best, evidence=best.evidence - best.evidence.max() - max(rivals), distances=None)
-        return best
-
-
-NO_SPEECH = f"its sound is silent, too short, a steady noise, or holds no phrase of up to {LONGEST_S:g} s"
-NO_MOVEMENT = "its video is still, too short or too dark"
-
-
-def clip_motions(clip: Clip) -> list[gesture.Motion]:
-    tracker = gesture.MotionTracker()
-    return [motion for picture in clip_pictures(clip) for motion in tracker.push(*picture)]
-
-
-def load(path: str | Path) -> CommandModel:
-    """`avedge.load`, for jobs that only a model of commands can do: it refuses any other kind."""
-    return file.read(Path(path), {KIND: CommandModel})
+    def summary(self) -> dict[str, Any]:
+        commands = self.commands
+        trusts = (
+            commands.joint.weights if commands.joint else {s: trust(own.error) for s, own in self.classifiers.items()}
+        )
+        return {
+            "method": self.method,
+            "encoder_bytes": sum(len(own.option) for own in self.streams.values() if isinstance(own.option, bytes)),
+            "people": self.people,
+            "commands": [
+                {
+                    "name": name,
+                    "takes": self.takes[name],
+                    "streams": [stream for stream, classes in commands.classes.items() if classes[index] >= 0],
+                    "alone": [stream for stream, carries in commands.carries.items() if carries[index]],
+                    "rule": commands.rules.get(name),
+                }
+                for index, name in enumerate(self.names)
+            ],
+            "streams": {
+                stream: {
+                    "descriptors": self.streams[stream].title,
+                    "references": len(own.svms.classes),
+                    "terms": own.kernel.titles,
+                    "weight": float(trusts[stream] / sum(trusts.values())),
+                }
+                for stream, own in self.classifiers.items()
+            },
+        }

@@ -1,51 +1,65 @@
-"""From what each stream makes of a moment to one answer: a command, or none."""
+"""From each stream's scores to one answer. Fusion, conflict and priority are decided here and nowhere else."""
 
 import itertools
-import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from avedge import timing, weights
-from avedge.arrays import Floats
-from avedge.errors import SettingError
-from avedge.model.joint import JointScorer
-from avedge.model.opinion import Opinion as Opinion
-from avedge.rules import BOTH, PRIORITY, RULES, VOICE_ONLY
+from avedge import timing
+from avedge.arrays import Doubles
+from avedge.model.classifier import Scores
+from avedge.recognise.contract import DEFAULT_SENSITIVITY, checked_sensitivity
+from avedge.recognise.events import TOO_FAR, Answer, StreamAnswer
+from avedge.rules import BOTH, ONLY, PRIORITY
 
-DEFAULT_SENSITIVITY = 0.5
-TOO_FAR = "not close enough to a command"
+if TYPE_CHECKING:
+    from avedge.model.paper.joint import JointClassifier
+
 CONFLICT = "the streams name different commands"
+NONE = -1  # in place of a command's index
+_ABSENT = -1000.0  # the LLR of a command for which a stream has nothing to say
 
-# In units of evidence, which are about log odds. A stream alone is accepted above 0.
-_AGREEMENT = 4.0  # what two streams gain by naming one command
-_CLEAR = -1.5  # above this a stream names a command clearly enough to object to another
-_LEAD = 2.0  # if it prefers its own by this much
-_LEAST_LEAD = 1.5
-_FAIR_CONDITION = 0.3
-_PRIORITY_ALLOWANCE = 1.0
-_SENSITIVITY_RANGE = 6.0
-_ABSENT = -1000.0
-
-_Row = NDArray[np.float64]
+Flags = Mapping[str, Any]  # for each stream, a boolean
 
 
 @dataclass(frozen=True)
-class StreamAnswer:
-    best: str | None
-    weight: float
+class Fusion:
+    """The constants of the decision. Those without a unit are LLRs."""
+
+    agreement: float = 4.0  # what two streams gain by naming one command
+    clear: float = -1.5  # above this, a stream names a command clearly enough to object to another
+    objection_lead: float = 2.0  # if it prefers its own by this much
+    least_lead: float = 1.5  # over the runner-up, for a stream to act alone
+    priority_allowance: float = 1.0
+    sensitivity_range: float = 6.0  # by which the threshold moves from strict to eager
+    fair_quality: float = 0.3  # below this, a stream needs a higher LLR to act or to object by itself
+    quality_slope: float = 4.0  # by this much times the logarithm of the shortfall
+    window_s: float = 1.6  # segments of different streams with at most this between them are one command
+    wait_s: float = 1.7  # the longest that a segment waits, after its end, for another stream to finish
+    long_wait_s: float = 3.0  # likewise, while what that stream has under way is no longer than a taught command
+
+    def threshold(self, sensitivity: float) -> float:
+        return (DEFAULT_SENSITIVITY - sensitivity) * self.sensitivity_range
 
 
-@dataclass(frozen=True)
-class Answer:
-    command: str | None  # None where it is rejected
-    best: str | None  # the nearest command all the same; None where there was nothing to hear or see
-    confidence: float  # accepted above 0.5, at the default sensitivity
-    streams: dict[str, StreamAnswer]
-    reason: str | None = None  # why it was rejected
+class Outcome(NamedTuple):
+    command: Any  # an index, or NONE
+    best: Any
+    confidence: Any
+    llrs: Doubles  # fused, for each command
+    margins: Doubles  # what must exceed the threshold: the support, less any stream's objection
+    support: Doubles
+    weights: Doubles  # of each stream
+    by_priority: Any
+
+
+class Verdict(NamedTuple):
+    answer: Answer
+    by_priority: bool = False  # so it need not wait for anything
 
 
 @dataclass(frozen=True)
@@ -56,15 +70,23 @@ class Commands:
     # For each stream, each command's class, or -1 if taught without it. Commands that share a phrase share a class.
     classes: dict[str, tuple[int, ...]]
     rules: dict[str, str]
-    joint: JointScorer | None = None  # where the method has heads that span the streams
+    fusion: Fusion = Fusion()
+    joint: "JointClassifier | None" = None  # where the method's SVMs span the streams
 
     @cached_property
     def _classes(self) -> dict[str, NDArray[np.int64]]:
         return {stream: np.array(classes) for stream, classes in self.classes.items()}
 
+    def _marked(self, *rules: str) -> NDArray[np.bool_]:
+        return np.array([self.rules.get(name) in rules for name in self.names])
+
     @cached_property
-    def _marked(self) -> dict[str, NDArray[np.bool_]]:
-        return {rule: np.array([self.rules.get(name) == rule for name in self.names]) for rule in RULES}
+    def _priority(self) -> NDArray[np.bool_]:
+        return self._marked(PRIORITY)
+
+    @cached_property
+    def _one_stream_only(self) -> NDArray[np.bool_]:
+        return self._marked(*(stream + ONLY for stream in self.classes))
 
     @cached_property
     def carries(self) -> dict[str, NDArray[np.bool_]]:
@@ -73,132 +95,152 @@ class Commands:
         carries = {}
         for stream, classes in self._classes.items():
             sharing = classes[:, None] == classes
-            # Of commands that share a phrase, one that has nothing else is what the phrase alone means.
+            # If "go" and "go" + pointing are both taught, the word without a gesture means "go".
             plain = (sharing.sum(axis=1) == 1) | (only_one & ((sharing & only_one).sum(axis=1) == 1))
-            barred = self._marked[BOTH] | (self._marked[VOICE_ONLY] & (stream != "voice"))
-            carries[stream] = (classes >= 0) & (plain | self._marked[PRIORITY]) & ~barred
+            barred = self._marked(BOTH) | (self._one_stream_only & ~self._marked(stream + ONLY))
+            carries[stream] = (classes >= 0) & (plain | self._priority) & ~barred
         return carries
 
+    def priority_classes(self, stream: str) -> set[int]:
+        return {*self._classes[stream][self._priority].tolist()} - {-1}
+
     def decide(
-        self, opinions: dict[str, Opinion], sensitivity: float = DEFAULT_SENSITIVITY, muted: Collection[str] = ()
-    ) -> Answer:
+        self,
+        scores: Mapping[str, Scores],
+        sensitivity: float = DEFAULT_SENSITIVITY,
+        muted: Collection[str] = (),
+        just_given: Collection[str] = (),
+    ) -> Verdict:
+        """`just_given` are commands that other streams gave alone a moment ago, as part of the same act."""
+        threshold = self.fusion.threshold(checked_sensitivity(sensitivity))
+        if not scores:
+            return Verdict(Answer(None, None, 0.0, self._stream_answers({}, [], 0), "nothing heard or seen"))
+        all_muted = all(stream in muted for stream in scores)
+        heeded = {stream: np.bool_(all_muted or stream not in muted) for stream in scores}
         with timing.stage(timing.FUSION):
-            return self._decide(opinions, sensitivity, muted)
+            outcome = self.fuse(scores, threshold, dict.fromkeys(scores, np.True_), heeded)
+        index, by_priority = int(outcome.best), bool(outcome.by_priority)
+        named = {stream: own for stream, own in scores.items() if heeded[stream] or by_priority}
+        name, weights = self.names[index], dict(zip(scores, outcome.weights.tolist(), strict=True))
+        answer = Answer(name, name, float(outcome.confidence), self._stream_answers(named, weights, index))
+        if by_priority:
+            reason = None
+        elif outcome.command != NONE:
+            reason = "muted" if all_muted else CONFLICT if just_given and name not in just_given else None
+        elif outcome.support.max() > threshold:
+            reason = CONFLICT
+        elif any(self._per_command(s, named[s].llrs)[index] > threshold and not self.carries[s][index] for s in named):
+            reason = "it needs the other stream"
+        else:
+            reason = TOO_FAR
+        return Verdict(replace(answer, command=None, reason=reason) if reason else answer, by_priority)
 
-    def _decide(self, opinions: dict[str, Opinion], sensitivity: float, muted: Collection[str]) -> Answer:
-        bar = evidence_bar(sensitivity)
-        if urgent := self.urgent(opinions, sensitivity):
-            return urgent
-        heeded = {stream: opinion for stream, opinion in opinions.items() if stream not in muted}
-        if not opinions:
-            return Answer(None, None, 0.0, self._stream_answers({}, 0), "nothing heard or seen")
-        if not heeded:
-            answer = self.decide(opinions, sensitivity)
-            return replace(answer, command=None, reason=answer.reason or "muted")
-        shares = _weights(heeded)
-        evidence = {stream: self._per_command(stream, opinion.evidence) for stream, opinion in heeded.items()}
-        # A stream is neither for nor against a command that was taught without it.
-        weighed = sum(shares[s] * np.where(e > _ABSENT, e, min(0, e.max())) for s, e in evidence.items())
-        weighed = np.where(reduce(np.maximum, evidence.values()) > _ABSENT, weighed, _ABSENT)
-
-        alone = [np.where(self.carries[s], self._per_command(s, _alone(o)), _ABSENT) for s, o in heeded.items()]
-        support = reduce(np.maximum, alone, self._together(evidence, weighed, heeded, shares))
-        if self.joint and (distances := self._joint_input(heeded)):
-            # The method alone names the command. A command's rule still has the last word on accepting it.
-            weighed, ruled = self.joint.evidence(distances), self._marked[BOTH] | self._marked[VOICE_ONLY]
-            support = np.where(ruled, np.minimum(weighed, support), weighed)
-            support = np.where(np.arange(len(weighed)) == weighed.argmax(), support, _ABSENT)
-        objection = reduce(np.maximum, [self._objection(s, e, heeded[s]) for s, e in evidence.items()])
-        margins = np.where(objection > 0, np.minimum(support, min(bar, 0) - objection), support)
-
-        accepted = margins.max() > bar
-        index = int(margins.argmax() if accepted else weighed.argmax())
-        name, confidence = self.names[index], _confidence(margins[index])
-        streams = self._stream_answers(heeded, index)
-        if accepted:
-            return Answer(name, name, confidence, streams)
-        if support.max() > bar:
-            return Answer(None, name, confidence, streams, CONFLICT)
-        if any(e[index] > bar and not self.carries[stream][index] for stream, e in evidence.items()):
-            return Answer(None, name, confidence, streams, "it needs the other stream")
-        return Answer(None, name, confidence, streams, TOO_FAR)
-
-    def urgent(self, opinions: dict[str, Opinion], sensitivity: float) -> Answer | None:
-        """A priority command that any one stream takes for its best, whatever the others say."""
-        for stream, opinion in opinions.items() if PRIORITY in self.rules.values() else ():
-            named = self._marked[PRIORITY] & (self._classes[stream] == opinion.evidence.argmax())
-            margin = float(opinion.evidence.max()) + _doubt(opinion) + _PRIORITY_ALLOWANCE
-            if named.any() and margin > evidence_bar(sensitivity):
-                name = self.names[named.argmax()]
-                return Answer(name, name, _confidence(margin), self._stream_answers(opinions, int(named.argmax())))
-        return None
-
-    def _joint_input(self, opinions: dict[str, Opinion]) -> dict[str, Floats] | None:
-        """Joint heads cannot discount a stream, so they serve only while all are there and in fair condition."""
-        fair = {
-            s: o.distances for s, o in opinions.items() if o.distances is not None and o.condition >= _FAIR_CONDITION
+    def fuse(self, scores: Mapping[str, Scores], threshold: float, present: Flags, heeded: Flags) -> Outcome:
+        """The decision as arithmetic, which is also traced to ONNX. A stream that is not `heeded` can only give
+        a priority command, and one that is not `present` nothing."""
+        fusion = self.fusion
+        llrs = {s: np.where(heeded[s], self._per_command(s, own.llrs), _ABSENT) for s, own in scores.items()}
+        penalties = {
+            s: fusion.quality_slope * np.log(np.minimum(1, own.quality / fusion.fair_quality) + 1e-9)
+            for s, own in scores.items()
         }
-        return fair if len(fair) == len(self.classes) else None
+        trusts = {s: heeded[s] * trust(own.error, own.quality) for s, own in scores.items()}
+        weights = _shares(trusts)
+        fused = _weighted(llrs, weights)
 
-    def _per_command(self, stream: str, evidence: _Row) -> _Row:
-        return np.asarray(np.append(np.maximum(evidence, _ABSENT / 2), _ABSENT)[self._classes[stream]])
+        ways = [np.where(self.carries[s] & heeded[s], self._alone(s, scores[s], penalties[s]), _ABSENT) for s in scores]
+        for pair in itertools.combinations(scores, 2):
+            ways.append(self._together({s: llrs[s] for s in pair}, {s: trusts[s] for s in pair}, penalties))
+        support = reduce(np.maximum, ways)
+        if self.joint and len(scores) == len(self.classes):
+            # The paper's method alone names the command, but cannot discount a poor stream. Rules still hold.
+            fair = reduce(
+                np.logical_and, (heeded[s] & (own.quality >= fusion.fair_quality) for s, own in scores.items())
+            )
+            joint = self.joint.llrs({stream: own.distances for stream, own in scores.items()})
+            ruled = np.where(self._marked(BOTH) | self._one_stream_only, np.minimum(joint, support), joint)
+            support = np.where(fair, np.where(np.arange(len(self.names)) == joint.argmax(), ruled, _ABSENT), support)
+            fused, weights = (
+                np.where(fair, joint, fused),
+                np.where(fair, [self.joint.weights[s] for s in scores], weights),
+            )
 
-    def _stream_answers(self, opinions: dict[str, Opinion], chosen: int) -> dict[str, StreamAnswer]:
+        # Above 0 for each command against which some stream clearly names another.
+        objections = (
+            np.minimum(own.max() + penalties[s] - fusion.clear, own.max() - own - fusion.objection_lead)
+            for s, own in llrs.items()
+        )
+        objection = reduce(np.maximum, objections)
+        margins = np.where(objection > 0, np.minimum(support, np.minimum(threshold, 0) - objection), support)
+        accepted = margins.max() > threshold
+        best = np.where(accepted, margins.argmax(), fused.argmax())
+
+        margin, by_priority = margins[best], np.False_
+        for stream, own in reversed([*scores.items()]) if self._priority.any() else ():  # the first has the last word
+            named = self._priority & (self._classes[stream] == own.llrs.argmax())
+            own_margin = own.llrs.max() + penalties[stream] + fusion.priority_allowance
+            fires = present[stream] & named.any() & (own_margin > threshold)
+            best, margin = np.where(fires, named.argmax(), best), np.where(fires, own_margin, margin)
+            by_priority = by_priority | fires
+        confidence = 0.5 + 0.5 * margin / np.sqrt(margin * margin + 4)  # never quite 0 or 1, so that it ranks
+        return Outcome(
+            np.where(accepted | by_priority, best, NONE),
+            best,
+            confidence,
+            fused,
+            margins,
+            support,
+            weights,
+            by_priority,
+        )
+
+    def _per_command(self, stream: str, llrs: Doubles) -> Doubles:
+        classes = self._classes[stream]
+        return np.where(classes < 0, _ABSENT, np.maximum(llrs, _ABSENT / 2)[classes])
+
+    def _alone(self, stream: str, scores: Scores, penalty: float) -> Doubles:
+        """A stream's support with no other stream: none where it wavers between two classes."""
+        runner_up = np.sort(np.concatenate([scores.llrs, [_ABSENT]]))[-2]
+        return self._per_command(
+            stream, np.minimum(scores.llrs + penalty, 2 * (scores.llrs - runner_up - self.fusion.least_lead))
+        )
+
+    def _together(self, llrs: dict[str, Doubles], trusts: Mapping[str, Any], penalties: Mapping[str, Any]) -> Doubles:
+        """The support from two streams at once. It fades into that of one as the other loses its weight."""
+        weights = _shares(trusts)
+        balance = 2 * weights.min()
+        together = (1 + balance) * _weighted(llrs, weights) + self.fusion.agreement * np.sqrt(balance)
+        together = together + np.maximum(*(penalties[stream] for stream in llrs))
+        for stream, other in itertools.permutations(llrs):
+            # Where one stream cannot give the command alone, the other must clearly name it.
+            own = llrs[other]
+            clearness = np.where(own == own.max(), own + penalties[other] - self.fusion.clear, _ABSENT)
+            together = np.where(self.carries[stream], together, np.minimum(together, clearness))
+        taught_with_both = np.minimum(*llrs.values()) > _ABSENT
+        return np.where(taught_with_both & ~self._one_stream_only, together, _ABSENT)
+
+    def _stream_answers(self, scores: Mapping[str, Scores], weights: Any, chosen: int) -> dict[str, StreamAnswer]:
         """Of commands that share a stream's best class, it names the `chosen` one."""
         answers = dict.fromkeys(self.classes, StreamAnswer(None, 0.0))
-        shares = self.joint.weights if self.joint and self._joint_input(opinions) else _weights(opinions)
-        for stream, share in shares.items():
-            best, classes = int(opinions[stream].evidence.argmax()), self.classes[stream]
-            answers[stream] = StreamAnswer(
-                self.names[chosen if classes[chosen] == best else classes.index(best)], share
-            )
+        for stream, own in scores.items():
+            best, classes = int(own.llrs.argmax()), self.classes[stream]
+            name = self.names[chosen if classes[chosen] == best else classes.index(best)]
+            answers[stream] = StreamAnswer(name, weights[stream])
         return answers
 
-    def _together(
-        self, evidence: dict[str, _Row], weighed: _Row, opinions: dict[str, Opinion], shares: dict[str, float]
-    ) -> _Row:
-        """The support from both streams at once. It fades into that of one as the other loses its weight."""
-        if len(evidence) < 2:
-            return np.full(len(self.names), _ABSENT)
-        balance = len(evidence) * min(shares.values())
-        together = (1 + balance) * weighed + _AGREEMENT * math.sqrt(balance) + max(map(_doubt, opinions.values()))
-        for stream, other in itertools.permutations(evidence):
-            # Where one stream cannot give the command alone, the other must clearly name it.
-            own = evidence[other]
-            clearness = np.where(own == own.max(), own + _doubt(opinions[other]) - _CLEAR, _ABSENT)
-            together = np.where(self.carries[stream], together, np.minimum(together, clearness))
-        taught_with_both = reduce(np.minimum, evidence.values()) > _ABSENT
-        return np.where(taught_with_both & ~self._marked[VOICE_ONLY], together, _ABSENT)
 
-    def _objection(self, stream: str, evidence: _Row, opinion: Opinion) -> _Row:
-        """Above 0 for each command against which this stream clearly names another."""
-        own = float(evidence.max())
-        return np.minimum(own + _doubt(opinion) - _CLEAR, own - evidence - _LEAD)
+def trust(error: float, quality: float = 1.0) -> float:
+    """A stream's weight is inverse to its error rate (Eq. 17 of the stream-weights paper), which noise raises."""
+    return np.maximum(quality * quality, 1e-6) / error
 
 
-def evidence_bar(sensitivity: float) -> float:
-    if not 0 <= sensitivity <= 1:
-        raise SettingError(f"the sensitivity is {sensitivity}: give 0 (strict) to 1 (eager)")
-    return (DEFAULT_SENSITIVITY - sensitivity) * _SENSITIVITY_RANGE
+def _shares(trusts: Mapping[str, Any]) -> Doubles:
+    stacked = np.stack([*trusts.values()])
+    return stacked / np.maximum(stacked.sum(), 1e-30)
 
 
-def _alone(opinion: Opinion) -> _Row:
-    """The evidence that counts with no other stream: none where it wavers between two classes."""
-    runner_up = np.sort(np.append(opinion.evidence, _ABSENT))[-2]
-    return np.asarray(np.minimum(opinion.evidence + _doubt(opinion), 2 * (opinion.evidence - runner_up - _LEAST_LEAD)))
-
-
-def _weights(opinions: dict[str, Opinion]) -> dict[str, float]:
-    if len(opinions) == 1:
-        return dict.fromkeys(opinions, 1.0)
-    return dict(zip(opinions, weights.from_errors([each.error for each in opinions.values()]).tolist(), strict=True))
-
-
-def _doubt(opinion: Opinion) -> float:
-    """A stream in a poor condition needs more evidence to act or to object on its own."""
-    return 4 * math.log(min(1, opinion.condition / _FAIR_CONDITION) + 1e-9)
-
-
-def _confidence(margin: float) -> float:
-    """Rises from 0 to 1 without ever reaching either, so that it ranks."""
-    return float(0.5 + 0.5 * margin / math.hypot(margin, 2))
+def _weighted(llrs: Mapping[str, Doubles], weights: Doubles) -> Doubles:
+    """A stream is neither for nor against a command that was taught without it."""
+    stacked = np.stack([*llrs.values()])
+    neutral = np.where(stacked > _ABSENT, stacked, np.minimum(0, stacked.max(axis=1, keepdims=True)))
+    return np.where(stacked.max(axis=0) > _ABSENT, weights @ neutral, _ABSENT)

@@ -6,10 +6,16 @@ import numpy as np
 import onnxruntime
 
 from avedge.features.observation import Observation
-from avedge.features.voice.utterances import Utterance
+from avedge.stream.base import Segment, Stream
+from avedge.stream.endpointer import Utterance
 
 Sources = dict[str, Utterance | Observation]
 Arrays = dict[str, Any]
+
+
+def source_of(stream: Stream, segment: Segment) -> Utterance | Observation | None:
+    """The graph holds the voice's encoder. Any other stream is embedded outside it."""
+    return segment.source if isinstance(segment.source, Utterance) else stream.observe(segment)
 
 
 def inputs_for(session: onnxruntime.InferenceSession, sources: Sources, sensitivity: float = 0.5) -> Arrays:
@@ -19,7 +25,7 @@ def inputs_for(session: onnxruntime.InferenceSession, sources: Sources, sensitiv
         if isinstance(source, Utterance):
             own = {"samples": source.samples, "span": [source.speech.start, source.speech.stop], "condition": -1}
         else:
-            own = {"track": source.track, "condition": source.condition}
+            own = {"track": source.embeddings, "condition": source.quality}
             for name, bag in source.bags.items():
                 own |= {name: bag.descriptors, f"{name}_votes": bag.votes}
         given |= {f"{stream}_{name}": value for name, value in own.items()} | {f"{stream}_present": True}

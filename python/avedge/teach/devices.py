@@ -8,7 +8,7 @@ from avedge.errors import SettingError
 from avedge.live.settings import CameraSettings, MicrophoneSettings, Settings
 from avedge.live.sources.device import OK, STARTING, Device
 from avedge.live.sources.makers import source_makers
-from avedge.live.sources.source import Piece
+from avedge.media.medium import PICTURE, SOUND, Piece
 
 
 @contextmanager
@@ -17,8 +17,8 @@ def working_streams(
 ) -> Iterator[list[str]]:
     """The streams whose devices open. One that nobody named may be missing: many robots have only one."""
     named = {
-        "voice": settings.microphone.device != MicrophoneSettings().device,
-        "gesture": settings.camera.device != CameraSettings().device,
+        SOUND.name: settings.microphone.device != MicrophoneSettings().device,
+        PICTURE.name: settings.camera.device != CameraSettings().device,
     }
     with ExitStack() as stack:
         devices = {}

@@ -1,21 +1,23 @@
-"""Finds where each take starts and ends, by the recogniser's own detectors, and judges it. It reads no clock."""
+"""Finds where each take starts and ends, by the recogniser's own segmenters, and judges it. It reads no clock."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from avedge.features.voice import utterances
 from avedge.features.voice.steadiness import is_hiss
 from avedge.live import levels
 from avedge.live.sources.device import ONLY_ZEROS, is_blank
 from avedge.live.sources.remedies import MIXER
-from avedge.live.sources.source import Piece
 from avedge.media.decode import Sound
 from avedge.media.footage import Footage, Ring
-from avedge.stream import movements
-from avedge.stream.arbiter import WINDOW_S
-from avedge.stream.senses import Hearing, Notice, Sight
+from avedge.media.medium import PICTURE, SOUND, Piece, medium_of
+from avedge.model.decision import Fusion
+from avedge.stream.base import Update
+from avedge.stream.endpointer import Endpointing
+from avedge.stream.gesture import GestureSegmenter
+from avedge.stream.movements import Pauses
+from avedge.stream.voice import VoiceSegmenter
 
 READY, GO, BUSY = "ready", "go", "busy"
 MARGIN_S = 0.6  # of rest, kept on either side
@@ -39,7 +41,9 @@ class Verdict:
 @dataclass
 class _Attempt:
     go_s: float
-    spans: dict[str, dict[float, float]] = field(default_factory=lambda: {"voice": {}, "gesture": {}})  # start to end
+    spans: dict[str, dict[float, float]] = field(
+        default_factory=lambda: {SOUND.name: {}, PICTURE.name: {}}
+    )  # start to end
     begun: bool = False
     restless_s: float | None = None  # when endless movement was last seen
     lone_movement: bool = False
@@ -50,8 +54,8 @@ class TakeFinder:
 
     def __init__(self, streams: Collection[str], *, anything: bool = False) -> None:
         self._streams, self._anything = tuple(streams), anything
-        self._hearing, self._sight = Hearing(), Sight()
-        self._ring = Ring(LONGEST_S + WINDOW_S + 4)
+        self._voice, self._gesture = VoiceSegmenter(Endpointing()), GestureSegmenter(Pauses())
+        self._ring = Ring(LONGEST_S + Fusion.window_s + 4)
         self._read_s: dict[str, float] = {}
         self._active_since_s: dict[str, float | None] = {}
         self._first_s: float | None = None
@@ -63,12 +67,12 @@ class TakeFinder:
         return READY if self._attempt is None else BUSY if self._attempt.begun else GO
 
     def push(self, piece: Piece) -> Verdict | None:
-        stream = "voice" if isinstance(piece, Sound) else "gesture"
+        stream = medium_of(piece).name
         if stream not in self._streams:
             return None
         self._ring.push(piece)
-        for notice in self._hearing.push(*piece) if isinstance(piece, Sound) else self._sight.push(*piece):
-            self._note(stream, notice)
+        for update in self._voice.push(piece) if isinstance(piece, Sound) else self._gesture.push(piece):
+            self._note(stream, update)
         if len(self._read_s) < len(self._streams):
             return None
         now_s = min(self._read_s.values())
@@ -80,17 +84,17 @@ class TakeFinder:
             return verdict
         return None
 
-    def _note(self, stream: str, notice: Notice) -> None:
-        self._read_s[stream], self._active_since_s[stream] = notice.time_s, notice.active_since_s
-        if notice.active_since_s is not None:
-            self._stirred_s = notice.time_s
+    def _note(self, stream: str, update: Update) -> None:
+        self._read_s[stream], self._active_since_s[stream] = update.time_s, update.active_since_s
+        if update.active_since_s is not None:
+            self._stirred_s = update.time_s
         if attempt := self._attempt:
-            if stream == "gesture" and self._sight.restless:
-                attempt.restless_s = notice.time_s
-            for source in (candidate.source for candidate in notice.candidates):
+            if stream == PICTURE.name and self._gesture.finder.endless:
+                attempt.restless_s = update.time_s
+            for segment in update.segments:
                 # A hand may come to rest and go straight on into the gesture; half a phrase is of no use.
-                if (source.end_s if stream == "gesture" else source.start_s + _CALM_S) > attempt.go_s:
-                    attempt.spans[stream][max(source.start_s, attempt.go_s)] = source.end_s
+                if (segment.end_s if stream == PICTURE.name else segment.start_s + _CALM_S) > attempt.go_s:
+                    attempt.spans[stream][max(segment.start_s, attempt.go_s)] = segment.end_s
 
     def _get_ready(self, now_s: float) -> None:
         self._first_s = now_s if self._first_s is None else self._first_s
@@ -99,31 +103,31 @@ class TakeFinder:
             self._attempt = _Attempt(now_s)
 
     def _conclude(self, attempt: _Attempt, now_s: float) -> Verdict | None:
-        said, moved = attempt.spans["voice"], attempt.spans["gesture"]
+        said, moved = attempt.spans[SOUND.name], attempt.spans[PICTURE.name]
         active = {s: max(since_s, attempt.go_s) for s, since_s in self._active_since_s.items() if since_s is not None}
-        needs_phrase = "voice" in self._streams and not self._anything
+        needs_phrase = SOUND.name in self._streams and not self._anything
         if needs_phrase:
-            phrase_s = min(said, default=active.get("voice", now_s))
-            for start_s in [start_s for start_s, end_s in moved.items() if phrase_s - end_s > WINDOW_S]:
+            phrase_s = min(said, default=active.get(SOUND.name, now_s))
+            for start_s in [start_s for start_s, end_s in moved.items() if phrase_s - end_s > Fusion.window_s]:
                 del moved[start_s]
                 attempt.lone_movement = True
         spans = [*said.items(), *moved.items()]
         starts_s = [*(start_s for start_s, _ in spans), *active.values()]
         first_s = min(starts_s, default=None)
-        attempt.begun = bool(said or "voice" in active) if needs_phrase else first_s is not None
+        attempt.begun = bool(said or SOUND.name in active) if needs_phrase else first_s is not None
 
-        talking_s = now_s - active.get("voice", now_s)
-        if first_s is not None and (now_s - first_s > LONGEST_S or talking_s > utterances.LONGEST_S):
+        talking_s = now_s - active.get(SOUND.name, now_s)
+        if first_s is not None and (now_s - first_s > LONGEST_S or talking_s > Endpointing.longest_s):
             if self._anything:
                 return self._judge(attempt, first_s, now_s - MARGIN_S)
             if talking_s or said:
-                return Verdict(None, f"it went on for too long; keep to {utterances.LONGEST_S:g} s, then pause")
+                return Verdict(None, f"it went on for too long; keep to {Endpointing.longest_s:g} s, then pause")
             return Verdict(None, self._why_nothing(attempt, now_s))
         if spans and not active and (said or not needs_phrase):
             end_s = max(end_s for _, end_s in spans)
             both = len(self._streams) > 1
             awaited = both and not (said and moved)
-            rest_s = WINDOW_S if awaited else movements.HOLD_S
+            rest_s = Fusion.window_s if awaited else Pauses.hold_s
             if now_s - end_s >= rest_s:
                 return self._judge(attempt, min(start_s for start_s, _ in spans), end_s)
         elif first_s is None and now_s - attempt.go_s > PATIENCE_S:
@@ -132,7 +136,7 @@ class TakeFinder:
 
     def _judge(self, attempt: _Attempt, start_s: float, end_s: float) -> Verdict:
         footage = self._ring.cut(max(start_s - MARGIN_S, attempt.go_s - _CALM_S), end_s + MARGIN_S)
-        said, moved = attempt.spans["voice"], attempt.spans["gesture"]
+        said, moved = attempt.spans[SOUND.name], attempt.spans[PICTURE.name]
         if footage.broken or bool(footage.sounds) + bool(footage.pictures) < len(self._streams):
             return Verdict(None, "a device dropped out in the middle; if that goes on, run avedge doctor")
         if footage.pictures and levels.brightness(footage.pictures) < levels.DIM:
@@ -158,8 +162,8 @@ class TakeFinder:
         footage = self._ring.cut(attempt.go_s, now_s)
         if footage.sounds and all(map(is_blank, footage.sounds)):
             return _SILENT
-        if "voice" in self._streams:
-            moved = attempt.lone_movement or attempt.spans["gesture"]
+        if SOUND.name in self._streams:
+            moved = attempt.lone_movement or attempt.spans[PICTURE.name]
             return "it was silent; " + (
                 "speak too, or record the gesture alone" if moved else "speak up, or come closer"
             )

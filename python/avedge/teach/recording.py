@@ -9,18 +9,16 @@ from pathlib import Path
 from avedge.errors import ClipError, SettingError
 from avedge.live.levels import level_db
 from avedge.live.sources.device import OPENING_S, STALL_S
-from avedge.live.sources.source import Piece
 from avedge.media.clips import OTHER
 from avedge.media.decode import Sound
+from avedge.media.medium import MEDIA, PICTURE, SOUND, Piece, medium_of
 from avedge.teach.finder import BUSY, GO, READY, TakeFinder
 from avedge.teach.folder import ClipFolder
 
-DEVICES = {"voice": "microphone", "gesture": "camera"}
 MAX_SERIES = 30
 _MOST_REJECTIONS = 3  # in a row: then nobody is there, and the robot should listen again
 _TICK_S = 0.1
-_ASKED = {("voice",): "Say it", ("gesture",): "Show it", ("voice", "gesture"): "Say it and show it"}
-_ASKED_OTHER = {("voice",): "Say", ("gesture",): "Do", ("voice", "gesture"): "Say or do"}
+_ASKED, _ASKED_OTHER = {SOUND.name: "say it", PICTURE.name: "show it"}, {SOUND.name: "say", PICTURE.name: "do"}
 
 
 @dataclass(frozen=True)
@@ -41,11 +39,11 @@ class Recording:
     ) -> None:
         if not 1 <= count <= MAX_SERIES:
             raise SettingError(f"{count} takes were asked for: give 1 to {MAX_SERIES}")
-        if not streams or not set(streams) <= DEVICES.keys():
+        if not streams or not set(streams) <= MEDIA.keys():
             raise SettingError("there is nothing to record with: use a microphone, a camera or both")
         folder.check_room()
         self.command, self.person = folder.command(command), folder.person(person) if person else None
-        self.streams, self.count = tuple(stream for stream in DEVICES if stream in streams), count
+        self.streams, self.count = tuple(stream for stream in MEDIA if stream in streams), count
         self.stopped = False
         self._folder = folder
         self._pieces: queue.SimpleQueue[Piece] = queue.SimpleQueue()
@@ -70,7 +68,7 @@ class Recording:
             except queue.Empty:
                 pass
             else:
-                if (stream := "voice" if isinstance(piece, Sound) else "gesture") in due_s:
+                if (stream := medium_of(piece).name) in due_s:
                     due_s[stream] = time.monotonic() + 2 * STALL_S
                     loudness_db = level_db(piece.samples) if isinstance(piece, Sound) else loudness_db
                     verdict = finder.push(piece)
@@ -84,9 +82,11 @@ class Recording:
                 finder.phase, self._prompt(finder.phase), saved, loudness_db, verdict.remark if verdict else "", path
             )
             if self._pieces.empty() and (lost := [s for s, until_s in due_s.items() if time.monotonic() > until_s]):
-                raise ClipError(f"the {DEVICES[lost[0]]} sends nothing; check it with avedge doctor")
+                raise ClipError(f"the {MEDIA[lost[0]].device} sends nothing; check it with avedge doctor")
 
     def _prompt(self, phase: str) -> str:
-        asked = f"{_ASKED_OTHER[self.streams]} something to ignore" if self.command == OTHER else _ASKED[self.streams]
-        rest = "Keep still" if "gesture" in self.streams else "Keep quiet"
-        return {READY: "Get ready", GO: f"{asked} now", BUSY: f"{rest} when you are done"}[phase]
+        asked = " and ".join(_ASKED[stream] for stream in self.streams)
+        if self.command == OTHER:
+            asked = f"{' or '.join(_ASKED_OTHER[stream] for stream in self.streams)} something to ignore"
+        rest = "Keep still" if PICTURE.name in self.streams else "Keep quiet"
+        return {READY: "Get ready", GO: f"{asked.capitalize()} now", BUSY: f"{rest} when you are done"}[phase]

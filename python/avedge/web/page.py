@@ -19,7 +19,7 @@ from avedge.features.encoders import check_encoder
 from avedge.live.engine import Engine
 from avedge.live.events import LiveEvent
 from avedge.live.settings import WebSettings
-from avedge.stream.events import NearMiss
+from avedge.recognise.events import NearMiss
 from avedge.teach.folder import UNDO_S, ClipFolder
 from avedge.web.guard import is_loopback
 from avedge.web.routes import application

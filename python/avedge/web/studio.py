@@ -14,13 +14,13 @@ from avedge.errors import AvedgeError, ClipError, SettingError
 from avedge.limits import MAX_COMMANDS
 from avedge.live.engine import Engine
 from avedge.live.sources.device import ABSENT, FROZEN
-from avedge.live.sources.source import Piece
 from avedge.media import rule_file
 from avedge.media.clips import OTHER, Clip, spelling_key
-from avedge.model.commands import CommandModel
+from avedge.media.medium import MEDIA, SOUND, Piece
+from avedge.rules import in_force
 from avedge.teach.finder import READY
 from avedge.teach.folder import ClipFolder
-from avedge.teach.recording import DEVICES, Recording
+from avedge.teach.recording import Recording
 from avedge.web.training import Trainer
 from avedge.web.view import View
 
@@ -70,13 +70,13 @@ class Studio:
 
     def library(self) -> Facts:
         (clips, problems), model = self.folder.clips(), self.trainer.model
-        taught = model if isinstance(model, CommandModel) else None
+        taught = model if model and model.commands_listed else None
         takes: dict[str, list[Facts]] = {name: [] for name in (*(taught.names if taught else ()), OTHER)}
         for clip in clips:
             assert clip.command and clip.audio
             take = {"id": self._id(clip.audio), "file": clip.audio.name, "person": clip.person, "path": clip.name}
             takes.setdefault(clip.command, []).append(take)
-        learned, old_rules = (taught.takes, taught.commands.rules) if taught else ({}, {})
+        learned, old_rules = (taught.takes, in_force(taught.rulings)) if taught else ({}, {})
         try:
             with self._one_change:
                 self.trainer.keep_rules()  # a deploy may have brought another model
@@ -127,8 +127,8 @@ class Studio:
 
     def note_playing(self) -> None:
         """The robot may hear the page's loudspeaker. A longer mute of its own stays."""
-        voice = self.engine.devices().get("voice")
-        self.engine.mute("voice", max(_PLAYING_MUTE_S, voice.muted_s if voice else 0))
+        voice = self.engine.devices().get(SOUND.name)
+        self.engine.mute(SOUND.name, max(_PLAYING_MUTE_S, voice.muted_s if voice else 0))
 
     def take(self, take_id: str) -> Path:
         return self.folder.take(_name_of(take_id))
@@ -173,7 +173,9 @@ class Studio:
             )
             for stream in recording.streams:
                 if stream not in devices or devices[stream].state in (ABSENT, FROZEN):
-                    problem = devices[stream].problem if stream in devices else f"the {DEVICES[stream]} is turned off"
+                    problem = (
+                        devices[stream].problem if stream in devices else f"the {MEDIA[stream].device} is turned off"
+                    )
                     raise SettingError(problem)
             self._recording = recording
             number = self._session["number"] + 1 if self._session else 1
@@ -217,7 +219,7 @@ class Studio:
     def _command(self, text: str) -> str:
         """Spelt as the folder or the model has it: the robot's code compares it."""
         name, model = self.folder.command(text), self.trainer.model
-        known = {spelling_key(each): each for each in (model.names if isinstance(model, CommandModel) else ())}
+        known = {spelling_key(each): each for each in (model.commands_listed if model else ())}
         return self.folder.command(known.get(spelling_key(name), name))
 
     def _rules_saved_ns(self) -> int:

@@ -17,9 +17,10 @@ from avedge.live.engine import Engine
 from avedge.live.sources.child import python_process
 from avedge.live.sources.wire import DeviceError
 from avedge.media.clips import OTHER, Clip
+from avedge.media.medium import SOUND
 from avedge.media.rule_file import keep_rules, read_rules, spelt_as
-from avedge.model.commands import DEFAULT_METHOD, CommandModel
-from avedge.model.kinds import Model, load
+from avedge.model.file import load
+from avedge.recognise.contract import Model
 from avedge.rules import NO_RULE, RULES, UNRULED, Rulings, in_force, merged
 from avedge.teach.folder import ClipFolder
 
@@ -70,13 +71,13 @@ class Trainer:
         keep_rules(self._folder.root, {command: old.changed_to(rule or NO_RULE)})
 
     def _rulings(self) -> Rulings:
-        own = model.rulings if isinstance(model := self.model, CommandModel) else {}
+        own = model.rulings if (model := self.model) else {}
         names = {*own, *self._folder.commands()}
         return merged(spelt_as(read_rules(self._folder.root), names), spelt_as(own, names))
 
     def obstacle(self) -> str | None:
         """Why nothing can be trained here, whatever the clips."""
-        if (model := self.model) and not (isinstance(model, CommandModel) and model.method == DEFAULT_METHOD):
+        if (model := self.model) and model.retraining_options() is None:
             return "The running model is of words, or of a paper's method, whose settings it does not hold."
         try:
             require("train")
@@ -94,10 +95,9 @@ class Trainer:
         """
         model, counts = self.model, Counter(clip.command for clip in clips)
         lost = [name for name, taught in (model.takes if model else {}).items() if 2 * counts[name] <= taught]
-        if isinstance(model, CommandModel) and model.ignores_takes:
+        if model and model.ignored_takes:
             here = {digest(clip.audio) for clip in clips if clip.command == OTHER and clip.audio}
-            # A model of format 1 does not say which takes they were.
-            lost += [OTHER] * (not model.ignored_takes or not here.issuperset(model.ignored_takes))
+            lost += [OTHER] * (not here.issuperset(model.ignored_takes))
         return lost
 
     def start(self) -> None:
@@ -124,7 +124,7 @@ class Trainer:
             self._busy.release()
 
     def _has_encoder(self) -> bool:
-        return bool(self._engine.settings.web.voice or (self.model and "voice" in self.model.streams))
+        return bool(self._engine.settings.web.voice or (self.model and SOUND.name in self.model.inputs))
 
     def _claim(self) -> None:
         if not self._busy.acquire(blocking=False):
@@ -149,13 +149,15 @@ class Trainer:
 
     def _request(self, old: Model | None, scratch: Path) -> dict[str, Any]:
         """The arguments of `train`, with what the running model was trained with."""
-        voice, gesture = self._engine.settings.web.voice, None
-        if isinstance(old, CommandModel):
-            gesture = old.gesture_descriptors
-            if old.voice_graph and not voice:  # its own copy: nothing is downloaded, and a user's encoder is kept
-                Path(voice := str(scratch / "encoder.onnx")).write_bytes(old.voice_graph)
-        paths = {"clips": str(self._folder.root), "output": str(scratch / "new.avedge")}
-        return {**paths, "voice": voice, "gesture": gesture, "replaces": str(self._path)}
+        options = (old.retraining_options() if old else None) or {}
+        if encoder := self._engine.settings.web.voice:
+            options[SOUND.name] = encoder
+        for name, value in options.items():
+            if isinstance(value, bytes):  # the model's own copy: nothing is downloaded, and a user's encoder is kept
+                (copy := scratch / f"{name}.onnx").write_bytes(value)
+                options[name] = str(copy)
+        paths = {"clips": self._folder.root, "output": scratch / "new.avedge", "replaces": self._path}
+        return options | {name: str(path) for name, path in paths.items()}
 
     def _run_child(self, request: dict[str, Any]) -> list[str]:
         with (

@@ -13,9 +13,9 @@ import numpy as np
 from avedge.errors import ClipError
 from avedge.features.gesture import MotionTracker
 from avedge.live.levels import level_db
-from avedge.live.sources.source import Piece
 from avedge.media.footage import Footage, Ring
-from avedge.stream.events import Event, NearMiss
+from avedge.media.medium import SOUND, Piece
+from avedge.recognise.events import Event, NearMiss
 from avedge.teach.finder import MARGIN_S
 
 _RING_S = 15.0  # the longest command, the wait for its decision, and a hidden tab's slower asking
@@ -115,7 +115,9 @@ class View:
 def _cut(ring: Ring, decision: Event | NearMiss, start_s: float, end_s: float) -> Footage | None:
     """Only the streams that had a part in it: a picture beside a spoken command would be learned as its gesture."""
     parts = {stream for stream, answer in decision.streams.items() if answer.best}
-    footage = ring.cut(start_s - MARGIN_S, end_s + MARGIN_S, sound="voice" in parts, picture=bool(parts - {"voice"}))
+    footage = ring.cut(
+        start_s - MARGIN_S, end_s + MARGIN_S, sound=SOUND.name in parts, picture=bool(parts - {SOUND.name})
+    )
     streams = [pieces for pieces in (footage.sounds, footage.pictures) if pieces]
     whole = all(pieces[0].time_s < start_s and pieces[-1].time_s > end_s for pieces in streams)
     return footage if streams and whole and not footage.broken else None

@@ -3,10 +3,10 @@
 //! Everything below a `with_simd` is `#[inline(always)]`, closures too: code that is not inlined into it is
 //! compiled without the level's instructions.
 
-mod align;
 mod bytes;
 mod chi2;
 mod directions;
+mod dtw;
 mod error;
 mod euclid;
 mod flow;
@@ -21,11 +21,10 @@ mod reduce;
 mod screen;
 mod svm;
 mod viterbi;
-mod warp;
 
-pub use align::align;
 pub use chi2::{chi2_distance, chi2_kernel};
 pub use directions::{BINS, Votes, direction_histograms};
+pub use dtw::align;
 pub use error::Error;
 pub use flow::backward_flow;
 pub use level::Level;
@@ -34,4 +33,3 @@ pub use nearest::nearest_codeword;
 pub use network::{Network, decode};
 pub use svm::{Svms, fit_svms};
 pub use viterbi::{ADVANCES, best_path};
-pub use warp::warp;

@@ -141,19 +141,6 @@ fn direction_histograms<'py>(
 }
 
 #[pyfunction]
-fn warp<'py>(
-    picture: PyReadonlyArray2<'py, u8>,
-    map: [[f64; 3]; 2],
-    side: usize,
-    extend: bool,
-) -> PyResult<Bound<'py, PyArray2<u8>>> {
-    let (py, width, pixels) = (picture.py(), picture.shape()[1], picture.as_slice()?);
-    without_gil(py, |level| avedge_core::warp(level, pixels, width, map, side, extend))?
-        .into_pyarray(py)
-        .reshape([side; 2])
-}
-
-#[pyfunction]
 fn simd_level() -> &'static str {
     Level::best().name()
 }
@@ -163,6 +150,6 @@ mod _core {
     #[pymodule_export]
     use super::{
         align, backward_flow, best_path, chi2_distance, chi2_kernel, decode, direction_histograms, fit_svms,
-        nearest_codeword, simd_level, warp,
+        nearest_codeword, simd_level,
     };
 }

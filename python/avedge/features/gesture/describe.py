@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from avedge.features.gesture.channels import channels
-from avedge.features.gesture.descriptors import bags, track
+from avedge.features.gesture.descriptors import bags, embeddings
 from avedge.features.gesture.tracker import Motion, MotionTracker
 from avedge.features.gesture.window import trimmed
 from avedge.features.observation import Observation
 
+TITLE = "dense motion"
 VERSION = 4  # changes whenever the same video would be described differently
 CODEWORDS = {"motion": 384, "path": 128, "shape": 384, "pose": 384}
+TERM_WEIGHTS = {"motion": 3, "path": 1, "shape": 1, "pose": 1.5}, 0.5  # of each bag in the kernel, and of DTW
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,10 @@ _SLOW_STEP_S = 0.1
 def observe(motions: Sequence[Motion], variant: Variant = AS_IS) -> Observation | None:
     """The movement in these steps, less its still ends; None where nothing moves or nothing can be made out."""
     steps = (variant.slow and trimmed(_slowed(motions))) or trimmed(motions)
-    if not steps or not (condition := condition_of(steps[1:])):
+    if not steps or not (quality := quality_of(steps[1:])):
         return None
     maps = channels(steps, variant.mirrored)
-    return Observation(bags(maps), track(maps), steps[0].time_s, steps[-1].time_s, condition)
+    return Observation(bags(maps), embeddings(maps), steps[0].time_s, steps[-1].time_s, quality)
 
 
 def _slowed(motions: Sequence[Motion]) -> list[Motion]:
@@ -46,7 +48,7 @@ def _slowed(motions: Sequence[Motion]) -> list[Motion]:
     ]
 
 
-def condition_of(steps: Sequence[Motion]) -> float:
+def quality_of(steps: Sequence[Motion]) -> float:
     brightness, noise, shake = np.median([(step.brightness, step.noise, step.shake) for step in steps], axis=0)
     lit = np.interp(brightness, [0.01, 0.08], [0, 1])
     clean = np.interp(noise, [0.005, 0.03], [1, 0])

@@ -1,4 +1,4 @@
-"""Local descriptors and the track, read from a movement's channels."""
+"""Local descriptors and the embeddings for DTW, read from a movement's channels."""
 
 import functools
 
@@ -9,7 +9,7 @@ from avedge.features.gesture.channels import BINS, CELLS, Channels
 from avedge.features.observation import Bag
 
 _POINTS = 1000
-_TRACK_STEPS = 10
+_EMBEDDING_STEPS = 10
 _DIMENSIONS = 64
 _PLACE_WEIGHT = 0.8  # of a move from the window's centre to its edge, beside a descriptor of length 1
 _PATH_PLACE_WEIGHT = 0.3
@@ -35,17 +35,17 @@ def bags(maps: Channels) -> dict[str, Bag]:
     }
 
 
-def track(maps: Channels) -> Floats:
+def embeddings(maps: Channels) -> Floats:
     """What the movement looks like around its centre at each of a fixed number of moments."""
-    moments = _pooling(len(maps.change), _TRACK_STEPS, 0.6)
+    moments = _pooling(len(maps.change), _EMBEDDING_STEPS, 0.6)
     mass = np.tensordot(moments, maps.change, 1) ** 2 + 1e-12
     places, offsets = np.arange(CELLS), np.array([-4.5, -1.5, 1.5, 4.5])
     centres = (mass.sum(axis) @ places / mass.sum((1, 2)) for axis in (2, 1))
     rows, columns = (_bell(places - np.add.outer(centre, offsets)[..., None], 1.65) for centre in centres)
     parts = []
     for stack in (maps.boundaries, maps.passing_edges):
-        pooled = rows @ np.tensordot(moments, stack, 1).reshape(_TRACK_STEPS, CELLS, -1)
-        around = columns[:, None] @ pooled.reshape(_TRACK_STEPS, len(offsets), CELLS, -1)
+        pooled = rows @ np.tensordot(moments, stack, 1).reshape(_EMBEDDING_STEPS, CELLS, -1)
+        around = columns[:, None] @ pooled.reshape(_EMBEDDING_STEPS, len(offsets), CELLS, -1)
         parts.append(_compact(around[:, None]))
     return _unit(np.hstack(parts))
 

@@ -5,16 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from avedge.arrays import Floats
-from avedge.features.gesture.describe import AS_IS, Variant, condition_of
+from avedge.features.gesture.describe import AS_IS, Variant, quality_of
 from avedge.features.gesture.tracker import STEP_S, Motion
 from avedge.features.gesture.window import trimmed
 from avedge.features.observation import Bag, Observation
 from avedge.features.stip.points import InterestPoints, StipSettings, interest_points
 
 VERSION = 1  # changes whenever the same video would be described differently
-BAG = "stip"
+TITLE, BAG = "space-time interest points", "stip"
+CODEWORDS = {BAG: 500}
+TERM_WEIGHTS = {BAG: 4}, 1  # in the default method's kernel: of the bag, and of DTW
 _MARGIN_S = 3.5 * STEP_S  # starting and stopping are corners in time, seen only with the stillness beside them
-_TRACK_STEPS = 10
+_EMBEDDING_STEPS = 10
 
 
 def observe(
@@ -22,7 +24,7 @@ def observe(
 ) -> Observation | None:
     """None where nothing moves or nothing can be made out."""
     steps = trimmed(motions)
-    if not steps or not (condition := condition_of(steps[1:])):
+    if not steps or not (quality := quality_of(steps[1:])):
         return None
     start_s, end_s = steps[0].time_s, steps[-1].time_s
     pictures = [
@@ -34,11 +36,11 @@ def observe(
     if not len(points.descriptors):
         return None
     bag = Bag(points.descriptors, np.ones((len(points.descriptors), 1), np.float32))
-    return Observation({BAG: bag}, _track(points, len(pictures)), start_s, end_s, condition)
+    return Observation({BAG: bag}, _embeddings(points, len(pictures)), start_s, end_s, quality)
 
 
-def _track(points: InterestPoints, steps: int) -> Floats:
+def _embeddings(points: InterestPoints, steps: int) -> Floats:
     """How the points near each of some even moments differ from all. The paper's methods have no use for it."""
-    distances = np.arange(_TRACK_STEPS)[:, None] + 0.5 - (points.places[:, 0] + 0.5) / steps * _TRACK_STEPS
-    track = np.maximum(0, 1.5 - np.abs(distances)) @ (points.descriptors - points.descriptors.mean(axis=0))
-    return np.asarray(track / (np.linalg.norm(track, axis=1, keepdims=True) + 1e-6), np.float32)
+    distances = np.arange(_EMBEDDING_STEPS)[:, None] + 0.5 - (points.places[:, 0] + 0.5) / steps * _EMBEDDING_STEPS
+    embeddings = np.maximum(0, 1.5 - np.abs(distances)) @ (points.descriptors - points.descriptors.mean(axis=0))
+    return np.asarray(embeddings / (np.linalg.norm(embeddings, axis=1, keepdims=True) + 1e-6), np.float32)

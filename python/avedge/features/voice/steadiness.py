@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from avedge.arrays import Floats
-from avedge.features.cepstra import band_powers
+from avedge.features.cepstra import BLOCK_SAMPLES, band_powers
 
 _SMOOTHING_BLOCKS = 4  # 64 ms
 _STEADY_DB = 8.0  # white, pink and brown noise of up to 3 s reach 7.3 by chance
@@ -16,22 +16,17 @@ _LEAKAGE = 1e-4  # of the strongest band: below this, a band holds only what the
 
 def peak_snr_db(samples: Floats) -> float:
     """The most by which a band's loudest moment exceeds its quiet ones, in 16 kHz sound. The gain does not matter."""
-    powers = band_powers(samples)
-    if len(powers) < _SMOOTHING_BLOCKS:
+    if len(samples) < _SMOOTHING_BLOCKS * BLOCK_SAMPLES:
         return 0.0
-    smoothed = sliding_window_view(powers, _SMOOTHING_BLOCKS, axis=0).mean(axis=-1)
+    smoothed = band_powers(samples, _SMOOTHING_BLOCKS)
     levels_db = 10 * np.log10(smoothed + _LEAKAGE * smoothed.max() + 1e-20)
     return float((levels_db.max(axis=0) - np.percentile(levels_db, 10, axis=0)).max())
-
-
-def is_steady(samples: Floats) -> bool:
-    return peak_snr_db(samples) < _STEADY_DB
 
 
 def is_hiss(speech: Floats) -> bool:
     """Whether what the VAD took for speech is steady and has no pitch. A held vowel is steady too, but has one."""
     middle = speech[_EDGE_SAMPLES:-_EDGE_SAMPLES] if len(speech) > 4 * _EDGE_SAMPLES else speech
-    if len(middle) <= _PITCH_FRAME or not is_steady(middle):
+    if len(middle) <= _PITCH_FRAME or peak_snr_db(middle) >= _STEADY_DB:
         return False
     frames = sliding_window_view(np.diff(middle), _PITCH_FRAME)[::_PITCH_FRAME]  # differences, as rumble has no pitch
     correlations = np.fft.irfft(np.square(np.abs(np.fft.rfft(frames, 2 * _PITCH_FRAME))))

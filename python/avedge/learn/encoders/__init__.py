@@ -8,7 +8,7 @@ from avedge.features.encoders import check_encoder
 from avedge.features.voice.encoder import Encoder, builtin_graph
 from avedge.learn import cache
 
-_WHISPER_FILES = ("whisper.py", "graph.py", "whisper_head.safetensors")
+_WHISPER_FILES = ("whisper.py", "layers.py", "whisper_head.safetensors")
 
 
 def voice_graph(voice: str | Path) -> bytes:
@@ -23,7 +23,7 @@ def voice_graph(voice: str | Path) -> bytes:
     if voice == "whisper-tiny":
         made_of = [zlib.crc32((files(__package__) / name).read_bytes()) for name in _WHISPER_FILES]
         return cache.remembered(("whisper", made_of), _whisper_graph)
-    return Encoder(Path(voice).read_bytes(), str(voice)).graph
+    return Encoder(Path(voice).read_bytes(), str(voice)).graph.content
 
 
 def _whisper_graph() -> bytes:

@@ -4,7 +4,8 @@ import numpy as np
 import python_speech_features
 from scipy.fft import dct
 
-from avedge.learn.encoders.graph import END, Graph
+from avedge.learn.encoders.layers import power_spectrum
+from avedge.learn.graph import Graph
 from avedge.media.sound import SAMPLE_RATE
 
 _WINDOW_SAMPLES = 400
@@ -17,12 +18,13 @@ _PREEMPHASIS = 0.97
 
 def mfcc_graph(derivatives: int = 2) -> bytes:
     op = Graph()
-    previous = op("Pad", op("Slice", "samples", [0], [-1]), [1, 0])
-    emphasised = op("Sub", "samples", op("Mul", previous, _PREEMPHASIS))
+    samples = op.input("samples", ["sample"])
+    previous = op("Pad", samples[:-1], [1, 0])
+    emphasised = samples - previous * _PREEMPHASIS
     # The last window is filled up with zeros, and there is always one.
-    padding = op("Max", op("Sub", [_WINDOW_SAMPLES], op("Shape", "samples")), [_HOP_SAMPLES - 1])
-    padded = op("Pad", emphasised, op("Concat", [0], padding, axis=0))
-    spectrum = op.power_spectrum(padded, np.ones(_WINDOW_SAMPLES), _HOP_SAMPLES, _FFT_SIZE)
+    padding = np.maximum(_WINDOW_SAMPLES - samples.shape[0], _HOP_SAMPLES - 1)
+    padded = op("Pad", emphasised, op.integers(0, padding))
+    spectrum = power_spectrum(padded, np.ones(_WINDOW_SAMPLES), _HOP_SAMPLES, _FFT_SIZE)
 
     # The total energy rides along as one more filter, and takes the place of the first cepstrum.
     bank = python_speech_features.get_filterbanks(_FILTERS, _FFT_SIZE, SAMPLE_RATE)
@@ -34,10 +36,9 @@ def mfcc_graph(derivatives: int = 2) -> bytes:
 
     for _ in range(derivatives):
         edged = op("Pad", parts[-1], [2, 0, 2, 0], mode="edge")
-        terms = [op("Mul", op("Slice", edged, [2 + k], [k - 2 or END]), k / 10) for k in (-2, -1, 1, 2)]
+        terms = [edged[2 + k : k - 2 or None] * (k / 10) for k in (-2, -1, 1, 2)]
         parts.append(op("Sum", *terms))
     return op.finish(
-        {"samples": ["sample"]},
         {"frames": (op("Concat", *parts, axis=1), ["frame", _CEPSTRA * len(parts)])},
         {"name": "mfcc", "hop_samples": str(_HOP_SAMPLES), "context_samples": "640", "lookahead_samples": "880"},
     )

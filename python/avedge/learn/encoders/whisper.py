@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from avedge.arrays import Floats
 from avedge.errors import AvedgeError
-from avedge.learn.encoders.graph import Graph
+from avedge.learn.encoders.layers import dense, power_spectrum, taps
+from avedge.learn.graph import Graph, Tensor
 from avedge.media.sound import SAMPLE_RATE
 
 REPOSITORY = "openai/whisper-tiny"
@@ -62,58 +63,60 @@ def additions() -> Weights:
 def whisper_graph() -> bytes:
     weights, head = download(), additions()
     op = Graph()
-    layers, _ = transformer(op, op("Pad", "samples", [0, SILENCE_SAMPLES]), weights, head)
+    samples = op.input("samples", ["sample"])
+    layers, _ = transformer(op, op("Pad", samples, [0, SILENCE_SAMPLES]), weights, head)
     heard = op("Concat", *layers[-HEAD_LAYERS:], axis=1)
-    hidden = op.dense(heard, head["first.weight"], head["first.bias"])
+    hidden = dense(heard, head["first.weight"], head["first.bias"])
     for index, dilation in enumerate(HEAD_DILATIONS):
-        taps = op.taps(_gelu(op, hidden), dilation=dilation)
-        hidden = op("Add", hidden, op.dense(taps, head[f"mixers.{index}.weight"], head[f"mixers.{index}.bias"]))
+        near = taps(_gelu(op, hidden), dilation=dilation)
+        hidden = op("Add", hidden, dense(near, head[f"mixers.{index}.weight"], head[f"mixers.{index}.bias"]))
     frames = op("Gemm", op("Concat", hidden, layers[-1], axis=1), head["last.weight"], head["last.bias"], transB=1)
-    speech = _speech_odds(op, _gelu(op, hidden), head)
+    speech = _speech_logits(op, _gelu(op, hidden), samples, head)
     return op.finish(
-        {"samples": ["sample"]},
         {"frames": (frames, ["frame", len(head["last.bias"])]), "speech": (op("Sigmoid", speech), ["frame"])},
         {"name": "whisper-tiny", "comparable": "cosine"}
         | {"hop_samples": "320", "context_samples": "4800", "lookahead_samples": "3200"},
     )
 
 
-def _speech_odds(op: Graph, hidden: str, head: Weights) -> str:
+def _speech_logits(op: Graph, hidden: Tensor, samples: Tensor, head: Weights) -> Tensor:
     """One layer marks the speech of a word and another that of a phrase; in between, both do."""
     word, phrase = (
         op("Add", op("MatMul", hidden, head[f"{name}.weight"][0]), head[f"{name}.bias"])
         for name in ("speech", "phrase")
     )
-    beyond = op("Sub", op("Cast", op("Shape", "samples"), to=1), float(_WORD_SAMPLES))
-    share = op("Clip", op("Div", beyond, float(_PHRASE_SAMPLES - _WORD_SAMPLES)), 0.0, 1.0)
-    return op("Add", word, op("Mul", share, op("Sub", phrase, word)))
+    beyond = samples.shape.astype(np.float32) - _WORD_SAMPLES
+    share = op("Clip", beyond / (_PHRASE_SAMPLES - _WORD_SAMPLES), 0.0, 1.0)
+    return op("Add", word, share * (phrase - word))
 
 
-def transformer(op: Graph, samples: str, weights: Weights, silence: Weights | None) -> tuple[list[str], list[str]]:
+def transformer(
+    op: Graph, samples: Tensor, weights: Weights, silence: Weights | None
+) -> tuple[list[Tensor], list[Tensor]]:
     """Each layer's normalised output, and each layer's keys and values. With no summary of silence it is exact."""
     width = len(weights["conv1.bias"])
     quantised = silence is not None
 
-    def dense(rows: str, name: str) -> str:
-        return op.dense(rows, weights[f"{name}.weight"], weights[f"{name}.bias"], quantised)
+    def linear(rows: Tensor, name: str) -> Tensor:
+        return dense(rows, weights[f"{name}.weight"], weights[f"{name}.bias"], quantised)
 
-    def normalised(rows: str, name: str) -> str:
+    def normalised(rows: Tensor, name: str) -> Tensor:
         return op("LayerNormalization", rows, weights[f"{name}.weight"], weights[f"{name}.bias"])
 
     rows = _log_mel(op, samples)
     for name, stride in (("conv1", 1), ("conv2", 2)):
         kernel = weights[f"{name}.weight"].transpose(0, 2, 1).reshape(width, -1)
-        rows = _gelu(op, op.dense(op.taps(rows, stride), kernel, weights[f"{name}.bias"], quantised and stride > 1))
+        rows = _gelu(op, dense(taps(rows, stride), kernel, weights[f"{name}.bias"], quantised and stride > 1))
     positions = weights["embed_positions.weight"][: _LONGEST_FRAMES if quantised else None]
     rows = op("Add", rows, op("Slice", positions, [0], op("Shape", rows, end=1)))
 
-    layers, memories = list[str](), list[str]()
+    layers, memories = list[Tensor](), list[Tensor]()
     while f"layers.{len(layers)}.fc1.bias" in weights:
         name = f"layers.{len(layers)}"
         own = {key.split("self_attn.")[1]: value for key, value in weights.items() if f"{name}.self_attn." in key}
         matrix = np.vstack([own["q_proj.weight"] / HEAD_SIZE**0.5, own["k_proj.weight"], own["v_proj.weight"]])
         bias = np.hstack([own["q_proj.bias"] / HEAD_SIZE**0.5, np.zeros(width, np.float32), own["v_proj.bias"]])
-        heads = op.dense(normalised(rows, f"{name}.self_attn_layer_norm"), matrix, bias, quantised)
+        heads = dense(normalised(rows, f"{name}.self_attn_layer_norm"), matrix, bias, quantised)
         heads = op("Transpose", op("Reshape", heads, [0, -1, HEAD_SIZE]), perm=[1, 0, 2])
         queries, keys, values = op.several(3, "Split", heads, axis=0)
         memories += [keys, values]
@@ -123,9 +126,9 @@ def transformer(op: Graph, samples: str, weights: Weights, silence: Weights | No
             attention = op("Concat", attention, op("Add", to_silence, silence[f"{name}.log_counts"][:, None]), axis=2)
             values = op("Concat", values, silence[f"{name}.values"], axis=1)
         attended = op("Transpose", op("MatMul", op("Softmax", attention), values), perm=[1, 0, 2])
-        rows = op("Add", rows, dense(op("Reshape", attended, [0, -1]), f"{name}.self_attn.out_proj"))
-        inner = _gelu(op, dense(normalised(rows, f"{name}.final_layer_norm"), f"{name}.fc1"))
-        rows = op("Add", rows, dense(inner, f"{name}.fc2"))
+        rows = op("Add", rows, linear(op("Reshape", attended, [0, -1]), f"{name}.self_attn.out_proj"))
+        inner = _gelu(op, linear(normalised(rows, f"{name}.final_layer_norm"), f"{name}.fc1"))
+        rows = op("Add", rows, linear(inner, f"{name}.fc2"))
         layers.append(normalised(rows, "layer_norm"))
     return layers, memories
 
@@ -139,11 +142,11 @@ def mel_bank() -> NDArray[np.float64]:
     return np.asarray(triangles * 2 / (edges_hz[2:] - edges_hz[:-2]))
 
 
-def _log_mel(op: Graph, samples: str) -> str:
-    spectrum = op.power_spectrum(op("Pad", samples, [200, 199]), np.hanning(401)[:-1], 160, 400)
+def _log_mel(op: Graph, samples: Tensor) -> Tensor:
+    spectrum = power_spectrum(op("Pad", samples, [200, 199]), np.hanning(401)[:-1], 160, 400)
     levels = op("Div", op("Log", op("Max", op("MatMul", spectrum, mel_bank()), 1e-10)), np.log(10))
     return op("Div", op("Add", op("Max", levels, op("Sub", op("ReduceMax", levels), 8.0)), 4.0), 4.0)
 
 
-def _gelu(op: Graph, rows: str) -> str:
+def _gelu(op: Graph, rows: Tensor) -> Tensor:
     return op("Mul", op("Mul", rows, op("Add", op("Erf", op("Div", rows, 2**0.5)), 1.0)), 0.5)

@@ -1,7 +1,4 @@
-"""Models and estimators as ONNX graphs in standard operators.
-
-The modules here spell out `model/` a second time, so they read its constants, private ones too, rather than copy them.
-"""
+"""Models and estimators as ONNX graphs in standard operators, traced from the code that runs them."""
 
 from avedge.extras import require
 

@@ -1,33 +1,32 @@
 """Runs an exported command model beside the native one."""
 
 import itertools
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import onnxruntime
 
-from avedge import kernels
 from avedge.arrays import Floats
 from avedge.errors import ModelFileError
-from avedge.features.gesture import AS_IS
-from avedge.features.movement import DESCRIBERS
 from avedge.features.observation import Bag, Observation
 from avedge.features.runtime import open_graph
-from avedge.features.voice.encoder import Encoder, by_thirds
-from avedge.features.voice.utterances import Utterance, clip_utterances
-from avedge.learn.export.decision import NONE
+from avedge.features.voice.encoder import Encoder, observation_of
 from avedge.media.clips import Clip
-from avedge.media.decode import clip_sound
-from avedge.model.commands import CommandModel, clip_motions
-from avedge.model.graph_inputs import Arrays, Sources, inputs_for
-from avedge.model.opinion import Opinion
-from avedge.model.scorer import Scorer
+from avedge.model.classifier import Scores
+from avedge.model.commands import CommandModel
+from avedge.model.decision import NONE
+from avedge.model.graph_inputs import Arrays, Sources, inputs_for, source_of
+from avedge.model.kernel import Kernel
+from avedge.recognise.clips import segmented
+from avedge.stream.endpointer import Utterance
+from avedge.stream.voice import VoiceStream
 
+_MOST_PROBES = 8
 TOLERANCE = 1e-3
 _NEAR_TIE = 1e-4  # of the squared distance
-_DESCRIPTOR_TOLERANCE = 0.05  # of their size: onnxruntime may fuse an 8-bit encoder's steps differently
+_EMBEDDING_TOLERANCE = 0.05  # of their size: onnxruntime may fuse an 8-bit encoder's steps differently
 
 
 @dataclass
@@ -58,14 +57,44 @@ def demand(holds: object, what: str) -> None:
 
 
 def sources_of(model: CommandModel, clip: Clip) -> Sources:
-    """The clip's fullest utterance and its movement, where it has them and the model wants them."""
+    """The longest segment that the clip has for each of the model's streams."""
     sources: Sources = {}
-    if "voice" in model.streams and (sound := clip_sound(clip)) is not None and (said := clip_utterances(sound)):
-        sources["voice"] = said[0]
-    motions = clip_motions(clip) if "gesture" in model.streams else []
-    if motions and (seen := DESCRIBERS[model.gesture_descriptors].observe(motions, AS_IS)):
-        sources["gesture"] = seen
+    for name, updates in segmented(model, clip).items():
+        finals = [segment for update in updates for segment in update.segments if segment.final]
+        longest = max(finals, key=lambda each: each.end_s - each.start_s, default=None) or model.streams[name].whole(
+            clip
+        )
+        if longest and (source := source_of(model.streams[name], longest)):
+            sources[name] = source
     return sources
+
+
+def reference_probes(model: CommandModel) -> Iterator[Sources]:
+    """Observations that the model accepts, rebuilt from a reference of some commands, those with a rule first."""
+    commands = model.commands
+    for index in sorted(range(len(model.names)), key=lambda index: model.names[index] not in commands.rules)[
+        :_MOST_PROBES
+    ]:
+        yield {
+            stream: _rebuilt(classifier.kernel, int((classifier.svms.classes == own).argmax()))
+            for stream, classifier in model.classifiers.items()
+            if (own := commands.classes[stream][index]) >= 0
+        }
+
+
+def _rebuilt(kernel: Kernel, reference: int) -> Observation:
+    def raw(rows: Floats) -> Floats:
+        return (
+            np.asarray(rows @ np.linalg.pinv(kernel.whitening.matrix) + kernel.whitening.mean)
+            if kernel.whitening
+            else rows
+        )
+
+    bags = {term.bag: term.bag_of(reference) for term in kernel.histograms}
+    embeddings = kernel.dtw.templates[reference] if kernel.dtw else np.zeros((0, 0), np.float32)
+    return Observation(
+        {name: Bag(raw(bag.descriptors), bag.votes) for name, bag in bags.items()}, raw(embeddings), 0, 0, 1
+    )
 
 
 def run(session: onnxruntime.InferenceSession, inputs: Arrays) -> Arrays:
@@ -85,79 +114,65 @@ def check_commands(
         trials += [(mix, next(sensitivities)) for mix in [*mixes, previous | dict([*whole.items()][:1])]]
         for sources, sensitivity in trials:
             results = run(session, inputs_for(session, sources, sensitivity))
-            opinions = {s: _opinion(model, s, sources[s], results, agreement) for s in model.streams if s in sources}
-            _compare_answers(model, opinions, sensitivity, results, agreement)
+            scores = {s: _scores(model, s, sources[s], results, agreement) for s in model.streams if s in sources}
+            _compare_answers(model, scores, sensitivity, results, agreement)
         previous = whole
     return agreement
 
 
 def _compare_answers(
-    model: CommandModel, opinions: dict[str, Opinion], sensitivity: float, results: Arrays, agreement: Agreement
+    model: CommandModel, scores: dict[str, Scores], sensitivity: float, results: Arrays, agreement: Agreement
 ) -> None:
-    answer, joint = model.commands.decide(opinions, sensitivity), model.commands.joint
-    named = [None if results[key] == NONE else model.commands.names[results[key]] for key in ("command", "best")]
+    answer, joint = model.commands.decide(scores, sensitivity).answer, model.commands.joint
+    named = [None if results[key] == NONE else model.names[results[key]] for key in ("command", "best")]
     demand(named == [answer.command, answer.best], f"a decision ({named} for {[answer.command, answer.best]})")
-    slopes = [scorer.acceptance.blend.score for scorer in model.streams.values()]
-    slope = max(1, *slopes, joint.acceptance.blend.score if joint else 0)
+    slopes = [classifier.calibration.blend.score for classifier in model.classifiers.values()]
+    slope = max(1, *slopes, joint.calibration.blend.score if joint else 0)
     agreement.compare("its confidence", results["confidence"], answer.confidence, slope)
     agreement.trials += 1
     agreement.decisions += 1
     agreement.accepted += answer.command is not None
 
 
-def _opinion(
-    model: CommandModel, stream: str, source: Utterance | Observation, results: Arrays, agreement: Agreement
-) -> Opinion:
-    """The native opinion, given the graph's descriptors and codewords once those have proved as good as its own."""
-    own = {name.removeprefix(f"{stream}_"): value for name, value in results.items() if name.startswith(f"{stream}_")}
-    seen = _hear_as_the_graph(model.encoder, source, own) if isinstance(source, Utterance) else source
-    scorer = model.streams[stream]
-    seen = _with_graphs_codewords(scorer, scorer.kernel.project(seen), own, agreement)
-    opinion = replace(scorer, kernel=replace(scorer.kernel, projection=None)).opinion(seen)
-    assert opinion.distances is not None
-    scores = scorer.heads.measure(scorer.kernel.values(opinion.distances)[None]).score[0]
-    agreement.compare(f"the {stream}'s scores", own["scores"], scores)
-    # Evidence is the scores times a slope, which can be steep.
-    slope = max(1, scorer.acceptance.blend.score + scorer.acceptance.blend.lead)
-    agreement.compare(f"the {stream}'s evidence", own["evidence"], opinion.evidence, slope)
-    return opinion
-
-
-class _Overhearing(Encoder):
-    """Hears the samples that the graph's encoder heard, as an 8-bit encoder magnifies even their last bit."""
-
-    def __init__(self, encoder: Encoder, window: Floats) -> None:
-        vars(self).update(vars(encoder))
-        self._heard = window
-
-    def _window(self, utterance: Utterance) -> tuple[Floats, slice]:
-        window, span = super()._window(utterance)
-        demand(window.shape == self._heard.shape and np.allclose(window, self._heard, atol=1e-5), "the voice's samples")
-        return self._heard, span
-
-
-def _hear_as_the_graph(encoder: Encoder, utterance: Utterance, own: Mapping[str, Any]) -> Observation:
-    native = _Overhearing(encoder, own["window"]).observe(utterance)
-    track, condition = own["track"], float(own["used_condition"])
-    if track.shape == native.track.shape:
-        error = float(np.linalg.norm(track - native.track) / np.linalg.norm(native.track))
-    else:  # a frame on the very edge of the speech
-        error = abs(len(track) - len(native.track)) * _DESCRIPTOR_TOLERANCE / 2
-    demand(max(error, abs(condition - native.condition)) <= _DESCRIPTOR_TOLERANCE, "the voice's descriptors")
-    return replace(native, bags={"frames": by_thirds(track)}, track=track, condition=condition)
-
-
-def _with_graphs_codewords(
-    scorer: Scorer, projected: Observation, own: Mapping[str, Any], agreement: Agreement
-) -> Observation:
-    bags = {}
-    for term in scorer.kernel.histograms:
-        bag, exported = projected.bags[term.bag], own[f"{term.bag}_codewords"]
-        native = kernels.nearest_codeword(bag.descriptors, term.codebook)
-        near, far = (np.square(bag.descriptors - term.codebook[each]).sum(axis=1) for each in (native, exported))
-        demand(np.all(far - near <= _NEAR_TIE * (near + term.codebook.var(axis=0).sum())), f"the {term.bag} codewords")
-        agreement.near_ties += int((native != exported).sum())
-        bags[term.bag] = Bag(
-            np.where((native == exported)[:, None], bag.descriptors, term.codebook[exported]), bag.votes
+def _scores(
+    model: CommandModel, name: str, source: Utterance | Observation, results: Arrays, agreement: Agreement
+) -> Scores:
+    """The native scores, given the graph's embeddings and codewords once those have proved as good as its own."""
+    own = {key.removeprefix(f"{name}_"): value for key, value in results.items() if key.startswith(f"{name}_")}
+    stream, classifier = model.streams[name], model.classifiers[name]
+    if isinstance(source, Utterance):
+        assert isinstance(stream, VoiceStream)
+        source = _embedded_as_by_graph(stream.encoder, source, own)
+    kernel = classifier.kernel
+    whitened = kernel.whitening(source) if kernel.whitening else source
+    natives, codewords = (
+        kernel.quantise(whitened),
+        {term.bag: own[f"{term.bag}_codewords"] for term in kernel.histograms},
+    )
+    for term in kernel.histograms:
+        near, far = (
+            np.square(whitened.bags[term.bag].descriptors - term.codebook[each[term.bag]]).sum(axis=1)
+            for each in (natives, codewords)
         )
-    return replace(projected, bags=bags)
+        demand(np.all(far - near <= _NEAR_TIE * (near + term.codebook.var(axis=0).sum())), f"the {term.bag} codewords")
+        agreement.near_ties += int((natives[term.bag] != codewords[term.bag]).sum())
+    scores, blend = classifier.score(source, codewords), classifier.calibration.blend
+    agreement.compare(f"the {name}'s scores", own["scores"], scores.svm_scores)
+    agreement.compare(f"the {name}'s evidence", own["evidence"], scores.llrs, max(1, blend.score + blend.lead))
+    return scores
+
+
+def _embedded_as_by_graph(encoder: Encoder, utterance: Utterance, own: Arrays) -> Observation:
+    start, stop = utterance.speech.start, utterance.speech.stop
+    window = encoder.window(utterance.samples, start, stop)
+    demand(window.shape == own["window"].shape and np.allclose(window, own["window"], atol=1e-5), "the voice's samples")
+    native, native_quality = encoder.embed(
+        own["window"], stop - start
+    )  # an 8-bit encoder magnifies even their last bit
+    embeddings, quality = own["track"], float(own["used_condition"])
+    if embeddings.shape == native.shape:
+        error = float(np.linalg.norm(embeddings - native) / np.linalg.norm(native))
+    else:  # a frame on the very edge of the speech
+        error = abs(len(embeddings) - len(native)) * _EMBEDDING_TOLERANCE / 2
+    demand(max(error, abs(quality - native_quality)) <= _EMBEDDING_TOLERANCE, "the voice's embeddings")
+    return observation_of(embeddings, quality)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
+from avedge import primitives
 from avedge.errors import SettingError
-from avedge.learn.encoders.graph import OPSET
-from avedge.learn.export.histograms import compare, kernel_of, nearest_codeword, normalised, one_hot
-from avedge.learn.export.tensor import Tensor, concatenate, constant, recording, scan, stack
+from avedge.learn.graph import OPSET, Graph, Tensor
+from avedge.model.paper.kernel import compare_one, plain_histogram
 
 _LEAST_OPSET = 14
 
@@ -30,27 +30,29 @@ def register_converters() -> None:
     update_registered_converter(BagOfWords, "AvedgeBagOfWords", _bag_shapes, _converter(_bag_of_words))
 
 
-def _method(method: Any, rows: Tensor) -> list[Tensor]:
+def _method(op: Graph, method: Any, rows: Tensor) -> list[Tensor]:
     """`predict` and `class_scores`."""
 
-    def score(row: Tensor) -> list[Tensor]:
-        parts = []
+    def score(row: Any) -> list[Tensor]:
+        scores = method.intercepts_
         for columns, form, coefficients in method.terms_:
-            compared = compare(form.comparison, row[columns], constant(method.references_[:, columns]))
-            parts.append((kernel_of(form, compared) * coefficients).sum())
-        return [(stack(parts).sum(0) + method.intercepts_).reshape(len(method.classes_))]  # Scan must know the shape
+            scores = scores + coefficients @ form(
+                compare_one(form.comparison, row[columns], method.references_[:, columns])
+            )
+        return [scores.reshape(len(method.classes_))]  # Scan must know the shape
 
-    (scores,) = scan(score, [], [rows], [1])  # row by row, as all at once would take rows x references x bins
-    labels = method.classes_
-    return [constant(labels, object if _are_text(labels) else np.int64)[scores.argmax()], scores.to(rows.dtype)]
+    (scores,) = op.scan(score, [], [rows])  # row by row, as all at once would take rows x references x bins
+    labels = method.classes_.astype(object if _are_text(method.classes_) else np.int64)
+    return [op.tensor(labels)[scores.argmax(axis=1)], scores.astype(rows.dtype)]
 
 
-def _bag_of_words(words: Any, *streams: Tensor) -> list[Tensor]:
-    histograms = []
-    for descriptors, codebook in zip(streams, words.codebooks_, strict=True):
-        counts = one_hot(nearest_codeword(descriptors, codebook), words.codewords).sum(1)
-        histograms.append(normalised(counts.to(descriptors.dtype), words.norm))
-    return [concatenate(histograms, axis=1)]
+def _bag_of_words(op: Graph, words: Any, *streams: Tensor) -> list[Tensor]:
+    def histograms(*bags: Any) -> list[Any]:
+        nearest = map(primitives.nearest_codeword, bags, words.codebooks_)
+        joined = np.concatenate([plain_histogram(each, words.codewords, words.norm) for each in nearest])
+        return [joined.astype(streams[0].dtype).reshape(words.codewords * len(bags))]
+
+    return op.scan(histograms, [], streams)
 
 
 def _converter(build: Callable[..., Sequence[Tensor]]) -> Callable[[Any, Any, Any], None]:
@@ -59,14 +61,14 @@ def _converter(build: Callable[..., Sequence[Tensor]]) -> Callable[[Any, Any, An
 
         if container.target_opset < _LEAST_OPSET:
             raise SettingError(f"target_opset is {container.target_opset}: give {_LEAST_OPSET} or more")
-        inputs = [Tensor(each.full_name, np.dtype(guess_numpy_type(each.type))) for each in operator.inputs]
-        with recording(f"{scope.get_unique_operator_name('avedge')}_") as graph:
-            results = build(operator.raw_operator, *inputs)
-        for result, output in zip(results, operator.outputs, strict=True):
-            graph.nodes.append(helper.make_node("Identity", [result.name], [output.full_name]))
-        for stored in graph.constants:
-            container.initializers.append(stored)
-        for node in graph.nodes:
+        op = Graph(f"{scope.get_unique_operator_name('avedge')}_")
+        inputs = [
+            Tensor(op, each.full_name, guess_numpy_type(each.type), len(each.type.shape)) for each in operator.inputs
+        ]
+        for result, output in zip(build(op, operator.raw_operator, *inputs), operator.outputs, strict=True):
+            op.nodes.append(helper.make_node("Identity", [result.name], [output.full_name]))
+        container.initializers.extend(op.constants)
+        for node in op.nodes:
             attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
             name, version = scope.get_unique_operator_name(node.op_type), min(container.target_opset, OPSET)
             container.add_node(node.op_type, [*node.input], [*node.output], op_version=version, name=name, **attributes)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from avedge.errors import SettingError
 from avedge.learn.paper.settings import Settings
 from avedge.model.commands import DEFAULT_METHOD
-from avedge.model.forms import PAPER_FORMS, Form
+from avedge.model.paper.forms import PAPER_FORMS, Form
 
 # For each method, the streams that each of its kernels compares.
 _TERMS = {

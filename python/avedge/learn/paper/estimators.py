@@ -14,7 +14,7 @@ from avedge.errors import SettingError
 from avedge.kernels import Doubles
 from avedge.learn.calibration import folds
 from avedge.learn.paper.machines import DEFAULT_C, Machines, Problem, fit_lambda, fit_mkl
-from avedge.model.forms import Form, compare
+from avedge.model.paper.forms import Form, compare
 
 MOST_FOLDS = 10
 

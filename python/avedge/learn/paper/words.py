@@ -9,10 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from avedge.arrays import Floats
 from avedge.errors import SettingError
-from avedge.kernels import Doubles
+from avedge.kernels import Doubles, nearest_codeword
 from avedge.learn.codebook import fit_codebook
-from avedge.model.forms import NORMS
-from avedge.model.terms import plain_histogram
+from avedge.model.paper.forms import NORMS
+from avedge.model.paper.kernel import plain_histogram
 
 CODEWORDS = 500
 SAMPLE = 15_000
@@ -64,7 +64,9 @@ class BagOfWords(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise SettingError(f"the clips have {len(streams)} streams: give the {len(self.codebooks_)} of the fit")
         rows = np.zeros((len(streams[0]), len(streams), self.codewords))
         for stream, (bags, codebook) in enumerate(zip(streams, self.codebooks_, strict=True)):
-            rows[:, stream, : len(codebook)] = [plain_histogram(bag, codebook, self.norm) for bag in bags]
+            rows[:, stream, : len(codebook)] = [
+                plain_histogram(nearest_codeword(bag, codebook), len(codebook), self.norm) for bag in bags
+            ]
         return rows.reshape(len(rows), -1)
 
     def __sklearn_tags__(self) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from avedge.arrays import Floats, Indices
-from avedge.features.cepstra import VoiceTrack
+from avedge.features.cepstra import Cepstra
 from avedge.learn.words.order import free_order, learned_order
 from avedge.learn.words.settings import WordSettings
 from avedge.learn.words.states import Labelled, fit_gaussians
@@ -18,7 +18,7 @@ _COARSE_PARTS = 3  # of a word, whose states at first share a Gaussian, so that 
 
 
 def align(
-    tracks: Sequence[VoiceTrack], transcripts: Sequence[Sequence[str]], settings: WordSettings
+    tracks: Sequence[Cepstra], transcripts: Sequence[Sequence[str]], settings: WordSettings
 ) -> tuple[Lexicon, list[Indices]]:
     """The lexicon, and for each sentence the state of each frame."""
     words, per_word = tuple(sorted({word for said in transcripts for word in said})), settings.states
@@ -48,7 +48,7 @@ def align(
         for _ in range(_ROUNDS):
             paths = realigned(whole(paths), own)
     states = [path.states for path in paths]
-    return Lexicon(words, per_word, _stay_chances(states, count), order_costs), states
+    return Lexicon(words, per_word, _stay_probabilities(states, count), order_costs), states
 
 
 def _spread(lexicon: Lexicon, words: Sequence[int], frames: int) -> Indices:
@@ -56,7 +56,7 @@ def _spread(lexicon: Lexicon, words: Sequence[int], frames: int) -> Indices:
     return np.asarray(states[np.arange(frames) * len(states) // frames])
 
 
-def _first_guess(lexicon: Lexicon, track: VoiceTrack, words: Sequence[int]) -> Labelled:
+def _first_guess(lexicon: Lexicon, track: Cepstra, words: Sequence[int]) -> Labelled:
     """The words spread evenly from the first loud frame to the last, with silence around them."""
     first, last = np.flatnonzero(track.loud)[[0, -1]]
     states = np.zeros(len(track.frames), np.int64)
@@ -64,7 +64,7 @@ def _first_guess(lexicon: Lexicon, track: VoiceTrack, words: Sequence[int]) -> L
     return Labelled(track.frames, states)
 
 
-def _overlapping(lexicon: Lexicon, track: VoiceTrack, path: Path) -> Iterator[Labelled]:
+def _overlapping(lexicon: Lexicon, track: Cepstra, path: Path) -> Iterator[Labelled]:
     """The silence, then each word spread evenly again, reaching into the words beside it.
 
     Viterbi training tends to leave a word's first consonant to the word before, and never takes it back. Once both
@@ -79,7 +79,7 @@ def _overlapping(lexicon: Lexicon, track: VoiceTrack, path: Path) -> Iterator[La
         yield Labelled(frames, _spread(lexicon, [word], len(frames)))
 
 
-def _stay_chances(paths: Sequence[Indices], count: int) -> Floats:
+def _stay_probabilities(paths: Sequence[Indices], count: int) -> Floats:
     frames = np.bincount(np.concatenate(paths), minlength=count)
     stays = np.bincount(np.concatenate([path[1:][path[1:] == path[:-1]] for path in paths]), minlength=count)
     return np.asarray((stays + 1) / (frames + 2), np.float32)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from avedge.arrays import Floats, Indices
-from avedge.features.cepstra import FRAME_S, Cepstra
+from avedge.features.cepstra import FRAME_S, Mfcc
 from avedge.features.lips.describe import Place, describe, mean_patch, usual_mouth
 from avedge.features.lips.tracker import Mouth
 from avedge.learn.words.alignment import align
@@ -31,14 +31,14 @@ class Corpus:
     usual_mouth: Floats | None  # None where fewer than half of the sentences show a face
 
     @classmethod
-    def of(cls, sentences: Sequence[Sentence], cepstra: Cepstra, settings: WordSettings) -> "Corpus":
-        tracks = [cepstra.describe(sentence.sound) for sentence in sentences]
+    def of(cls, sentences: Sequence[Sentence], mfcc: Mfcc, settings: WordSettings) -> "Corpus":
+        tracks = [mfcc.describe(sentence.sound) for sentence in sentences]
         lexicon, paths = align(tracks, [sentence.words for sentence in sentences], settings)
         means = [mean for sentence in sentences if (mean := mean_patch(sentence.mouths)) is not None]
         return cls(sentences, settings, lexicon, paths, usual_mouth(means) if 2 * len(means) >= len(paths) else None)
 
     def fit(self, context: Context, tracks: Sequence[Labelled]) -> Gaussians:
-        count = len(self.lexicon.stay_chances)
+        count = len(self.lexicon.stay_probabilities)
         return fit_gaussians(tracks, count, context if self.settings.lda else None, self.settings.mixtures)
 
     def lips(self, index: int, rng: np.random.Generator | None = None) -> Labelled | None:

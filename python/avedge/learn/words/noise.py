@@ -21,5 +21,5 @@ def with_coloured_noise(sound: Floats, snr_db: float, rng: np.random.Generator) 
     levels_db = min(0, rng.uniform(-7, 3)) * (octaves - octaves[0]) + rng.normal(0, 1.5, len(octaves))
     gains = 10 ** (np.interp(np.log2(fft.rfftfreq(size, 1 / SAMPLE_RATE) + 1), octaves, levels_db) / 20)
     noise = fft.irfft(fft.rfft(rng.standard_normal(size, np.float32)) * gains.astype(np.float32))[: len(sound)]
-    ratio_db = 10 * np.log10(band_powers(sound).mean(axis=0) / band_powers(noise).mean(axis=0) + 1e-12).mean()
+    ratio_db = 10 * np.log10(band_powers(sound, 1).mean(axis=0) / band_powers(noise, 1).mean(axis=0) + 1e-12).mean()
     return np.asarray(sound + noise * 10 ** ((ratio_db - snr_db) / 20), np.float32)

@@ -10,13 +10,14 @@ from tqdm import tqdm
 
 from avedge.arrays import Floats
 from avedge.errors import ClipError
-from avedge.features.cepstra import FRAME_S, audible
+from avedge.features.cepstra import FRAME_S
 from avedge.features.lips.describe import clip_mouths
 from avedge.features.lips.tracker import Mouth
 from avedge.media.clips import OTHER, Clip, Found, find_clips
 from avedge.media.decode import clip_sound
 from avedge.media.sound import SAMPLE_RATE
-from avedge.model.words.doubt import FEWEST_TAKES
+from avedge.model.words.confidence import Limits
+from avedge.stream.endpointer import is_audible
 
 MAX_WORDS = 200
 MAX_SOUND_S = 2 * 3600  # all of it is held in memory
@@ -72,7 +73,7 @@ def _sentence(clip: Clip, states: int) -> Sentence | ClipError:
                 f"{clip.name}: lasts {length_s:.2f} s, too short for its {count} words, which need {least_s:.2f} s;"
                 " correct its transcript or its times"
             )
-        if not audible(sound):
+        if not is_audible(sound):
             return ClipError(f"{clip.name}: its sound is silent or too short; record it again")
         return Sentence(clip, sound, clip_mouths(clip))
     except ClipError as error:
@@ -93,9 +94,9 @@ def rare_word_advice(sentences: Sequence[Sentence]) -> list[str]:
         if counts[word] == 1
     ]
     more = [f"{len(lines) - _MOST_NAMED} more words are said only once"] if len(lines) > _MOST_NAMED else []
-    if rare := [repr(word) for word, count in counts.items() if count < FEWEST_TAKES]:
+    if rare := [repr(word) for word, count in counts.items() if count < Limits.fewest_takes]:
         more.append(
-            f"Record next: sentences with {', '.join(rare)}. Until a word is in {FEWEST_TAKES}, sentences in which it"
-            " could stand may give no command"
+            f"Record next: sentences with {', '.join(rare)}. Until a word is in {Limits.fewest_takes}, sentences"
+            " in which it could stand may give no command"
         )
     return lines[:_MOST_NAMED] + more

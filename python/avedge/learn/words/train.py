@@ -11,7 +11,7 @@ from tqdm import tqdm
 from avedge import weights
 from avedge.arrays import Floats
 from avedge.errors import ClipError
-from avedge.features.cepstra import Cepstra
+from avedge.features.cepstra import Mfcc
 from avedge.features.lips.describe import describe, mean_patch
 from avedge.learn.encoders.mfcc import mfcc_graph
 from avedge.learn.words.accuracy import VARIANCE_RATIOS, Trials, least
@@ -21,10 +21,10 @@ from avedge.learn.words.sentences import Sentence, rare_word_advice, read_senten
 from avedge.learn.words.settings import WordSettings
 from avedge.learn.words.states import CLEAN_CONTEXT, LIPS_CONTEXT, NOISY_CONTEXT, Context, Labelled
 from avedge.media.clips import Found
-from avedge.model.words import doubt
-from avedge.model.words.model import Reader, WordModel
+from avedge.model.words import confidence
+from avedge.model.words.model import AcousticModel, WordModel
 
-# For each of the voice's readers, the signal-to-noise ratios of its copies of every sentence. None is as recorded.
+# For each of the voice's acoustic models, the SNRs of its copies of every sentence. None is as recorded.
 # The first copy is the one that is tested, when its sentence is held out.
 _COPIES_DB = ((None, 35), (19, 24, 15), (10, 13, 7), (3, 5, 1), (-2, 0, -4), (-7, -5, -9), (-12, -10, -15))
 _MOST_TRIALS = 200
@@ -34,7 +34,7 @@ _MOST_LIPS_ERROR = 0.9
 
 
 class _Fitted(NamedTuple):
-    reader: Reader
+    model: AcousticModel
     held_out: dict[int, Floats]  # by sentence: state likelihoods from Gaussians that were fitted without it
 
 
@@ -53,21 +53,21 @@ def fit(
     progress: bool = False,
 ) -> WordModel:
     graph, rng = mfcc_graph(), np.random.default_rng(abs(seed))
-    cepstra = Cepstra(graph)
-    corpus = Corpus.of(sentences, cepstra, settings)
+    mfcc = Mfcc(graph)
+    corpus = Corpus.of(sentences, mfcc, settings)
     if not (folds := corpus.folds(abs(seed))):
         raise ClipError(f"{source}: every sentence has a word that no other has; record each word in several sentences")
     lips, advice = _fit_lips(corpus, folds, rng)
-    readers, errors = [], np.zeros(len(VARIANCE_RATIOS))
+    models, errors = [], np.zeros(len(VARIANCE_RATIOS))
     for copies_db in tqdm(_COPIES_DB, "Training in noise", leave=False, disable=None if progress else True):
-        voice = _fit_voice(corpus, folds, cepstra, copies_db, rng)
-        readers.append(voice.reader)
+        voice = _fit_voice(corpus, folds, mfcc, copies_db, rng)
+        models.append(voice.model)
         errors += _errors_by_ratio(corpus, voice, lips) if lips else 0
     return WordModel(
         corpus.lexicon,
         graph,
-        tuple(sorted(readers, key=lambda reader: reader.condition)),
-        lips.reader if lips else None,
+        tuple(sorted(models, key=lambda model: model.condition)),
+        lips.model if lips else None,
         corpus.usual_mouth if lips else None,
         float(VARIANCE_RATIOS[least(errors)]),
         word_counts(sentences),
@@ -78,16 +78,16 @@ def fit(
 
 
 def _fit_voice(
-    corpus: Corpus, folds: list[list[int]], cepstra: Cepstra, copies_db: Sequence[int | None], rng: np.random.Generator
+    corpus: Corpus, folds: list[list[int]], mfcc: Mfcc, copies_db: Sequence[int | None], rng: np.random.Generator
 ) -> _Fitted:
-    copies, clarities_db = {}, []
+    copies, snrs_db = {}, []
     for index, sentence in enumerate(corpus.sentences):
         sounds = [sentence.sound if db is None else with_coloured_noise(sentence.sound, db, rng) for db in copies_db]
-        tracks = [cepstra.describe(sound) for sound in sounds]
+        tracks = [mfcc.describe(sound) for sound in sounds]
         copies[index] = [Labelled(track.frames, corpus.paths[index]) for track in tracks]
-        clarities_db.append(tracks[0].clarity_db)
+        snrs_db.append(tracks[0].snr_db)
     context = CLEAN_CONTEXT if None in copies_db else NOISY_CONTEXT
-    return _fit_stream(corpus, context, copies, folds, float(np.mean(clarities_db)))
+    return _fit_stream(corpus, context, copies, folds, float(np.mean(snrs_db)))
 
 
 def _fit_lips(corpus: Corpus, folds: list[list[int]], rng: np.random.Generator) -> tuple[_Fitted | None, list[str]]:
@@ -105,7 +105,7 @@ def _fit_lips(corpus: Corpus, folds: list[list[int]], rng: np.random.Generator) 
     if not folds:
         return None, advice + ["The lips are left out, as too few clips show a face."] * bool(filmed)
     fitted = _fit_stream(corpus, LIPS_CONTEXT, copies, folds, float(np.median(movements)))
-    if fitted.reader.error > _MOST_LIPS_ERROR or not fitted.reader.condition:
+    if fitted.model.error > _MOST_LIPS_ERROR or not fitted.model.condition:
         return None, [*advice, f"The lips are left out, as they tell nothing of the words; {remedy}, as it speaks."]
     return fitted, advice
 
@@ -122,17 +122,19 @@ def _fit_stream(
         held_out |= {index: gaussians.log_likelihoods(copies[index][0].frames) for index in fold[:_MOST_TRIALS]}
     gains = list(held_out.values())
     penalty, error = _trials(corpus, list(held_out)).best_penalty(gains)
-    misfits = [doubt.misfit(each, corpus.lexicon.decode(each, penalty)) for each in gains]
+    misfits = [
+        confidence.misfit(each, corpus.lexicon.decode(each, penalty), confidence.Limits.misfit_frames) for each in gains
+    ]
     usual, high = np.maximum(np.percentile(misfits, [50, 98]), _LEAST_MISFIT).tolist()
     gaussians = corpus.fit(context, without(set()))
-    return _Fitted(Reader(gaussians, error, penalty, _MISFIT_ALLOWANCE * high, condition, usual), held_out)
+    return _Fitted(AcousticModel(gaussians, error, penalty, _MISFIT_ALLOWANCE * high, condition, usual), held_out)
 
 
 def _errors_by_ratio(corpus: Corpus, voice: _Fitted, lips: _Fitted) -> list[int]:
     """Held-out word errors with Eq. 17's weights, for each variance ratio."""
     both = [index for index in lips.held_out if index in voice.held_out]
     trials, heard, seen = _trials(corpus, both), [voice.held_out[i] for i in both], [lips.held_out[i] for i in both]
-    errors, penalties = [voice.reader.error, lips.reader.error], [voice.reader.penalty, lips.reader.penalty]
+    errors, penalties = [voice.model.error, lips.model.error], [voice.model.penalty, lips.model.penalty]
     return [
         sum(trials.fused_errors(heard, seen, penalties, weights.from_errors(errors, [1, ratio])))
         for ratio in VARIANCE_RATIOS

@@ -6,7 +6,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from avedge.live.events import LiveEvent
 from avedge.live.outputs.outbox import Outbox
@@ -40,29 +39,15 @@ class JsonLines:
             self._on_closed(error)
 
     def _deliver(self, event: LiveEvent) -> bool:
-        if not self._drains(event):
-            return False
-        rest = line = f"{event.to_json()}\n".encode()
-        while rest:
-            rest = rest[os.write(self._descriptor, rest) :]
-        return self._drains(event) or not self._take_back(line)
-
-    def _drains(self, event: LiveEvent) -> bool:
-        """Whether the reader takes all that is in the pipe while the event is fresh."""
+        """Only once the reader has taken all that was in the pipe, and only if the event is still fresh then."""
         while self._unread_bytes() and event.remaining_s > 0:
             time.sleep(_POLL_S)
-        return event.remaining_s > 0
-
-    def _take_back(self, line: bytes) -> bool:
-        """Takes the line back out of the pipe, unless the reader has begun on it."""
-        with suppress(OSError):
-            if self._unread_bytes() == len(line):
-                other_end = os.open(f"/proc/self/fd/{self._descriptor}", os.O_RDONLY | os.O_NONBLOCK)
-                try:
-                    return bool(os.read(other_end, len(line)))
-                finally:
-                    os.close(other_end)
-        return False
+        if event.remaining_s <= 0:
+            return False
+        rest = f"{event.to_json()}\n".encode()
+        while rest:
+            rest = rest[os.write(self._descriptor, rest) :]
+        return True
 
     def _unread_bytes(self) -> int:
         if sys.platform != "linux" or not stat.S_ISFIFO(os.fstat(self._descriptor).st_mode):

@@ -6,18 +6,14 @@ import re
 import threading
 import time
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from paho.mqtt.client import MQTTMessage
 
+from avedge.live.engine import Engine
 from avedge.live.events import LiveEvent
 from avedge.live.outputs.broker import Broker
 from avedge.live.outputs.home_assistant import discovery
 from avedge.live.outputs.outbox import Outbox
-from avedge.model.commands import CommandModel
-
-if TYPE_CHECKING:
-    from avedge.live.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +28,7 @@ def topic_level(name: str) -> str:
 class Mqtt:
     """Everything goes at QoS 0: at any other, the client or the broker would keep a command and send it late."""
 
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         self._engine, self._settings = engine, engine.settings.mqtt
         self._base = f"{self._settings.topic.rstrip('/')}/{topic_level(engine.settings.name)}"
         self._outbox = Outbox("the broker")
@@ -76,8 +72,7 @@ class Mqtt:
     def _beat(self) -> None:
         health = self._engine.health()
         if self._settings.home_assistant and self._engine.has_model:
-            model = self._engine.model
-            commands = model.names if isinstance(model, CommandModel) else None
+            commands = self._engine.model.commands_listed or None
             messages = discovery(self._settings, self._base, health.robot, commands, health.streams)
             for topic in messages.keys() | self._announced.keys():
                 if messages.get(topic) != self._announced.get(topic):

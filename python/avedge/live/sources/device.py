@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from avedge.live.sources.remedies import MICROPHONE_PERMISSION, MIXER
-from avedge.live.sources.source import Piece, Source
+from avedge.live.sources.source import Source
 from avedge.live.sources.wire import DeviceError
 from avedge.media.decode import Sound
+from avedge.media.medium import Piece
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from avedge.errors import SettingError
 from avedge.extras import require
-from avedge.features.voice.detector import BLOCK_SAMPLES
+from avedge.features.voice.vad import BLOCK_SAMPLES
 from avedge.live.settings import STDIN, MicrophoneSettings
 from avedge.live.sources.child import capture_process
 from avedge.live.sources.clock import SampleClock

@@ -4,10 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
-from avedge.media.decode import Picture, Sound
+from avedge.media.medium import Piece
 from avedge.text import printable
-
-Piece = Sound | Picture
 
 
 class Source(ABC):

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from avedge.arrays import Floats
+from avedge.features.cepstra import neighbours
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +31,12 @@ class Gaussians:
         """[frames, states]"""
         points = with_neighbours(frames, self.offsets) @ self.projection
         factors, constants = self.quadratic
-        logs = (np.hstack([np.square(points), points]) @ factors + constants).reshape(-1, *self.log_priors.shape)
+        logs = (np.concatenate([np.square(points), points], axis=1) @ factors + constants).reshape(
+            -1, *self.log_priors.shape
+        )
         top = logs.max(axis=1)
-        return np.asarray(top if logs.shape[1] == 1 else top + np.log(np.exp(logs - top[:, None]).sum(axis=1)))
+        return top if len(self.log_priors) == 1 else top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
 
 
 def with_neighbours(frames: Floats, offsets: tuple[int, ...]) -> Floats:
-    """Past either end, the end's frame repeats."""
-    around = np.clip(np.arange(len(frames))[:, None] + offsets, 0, len(frames) - 1)
-    return np.asarray(frames[around].reshape(len(frames), -1))
+    return neighbours(frames, offsets).reshape(frames.shape[0], -1)

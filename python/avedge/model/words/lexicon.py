@@ -31,7 +31,7 @@ class Lexicon:
 
     words: tuple[str, ...]
     states_per_word: int
-    stay_chances: Floats  # [states]
+    stay_probabilities: Floats  # [states]
     order_costs: Floats  # from each word, then the start, to each word, then the end; inf where it may not follow
 
     def states_of(self, word: int) -> slice:
@@ -59,12 +59,12 @@ class Network:
     """A chain for each word, then a silence after each word, so that a pause keeps the order, then the first one."""
 
     def __init__(self, lexicon: Lexicon, words: Sequence[int], order_costs: Floats) -> None:
-        count, states = len(words), np.arange(len(lexicon.stay_chances))
+        count, states = len(words), np.arange(len(lexicon.stay_probabilities))
         self._words = words
         self.lengths = np.repeat([lexicon.states_per_word, SILENCE_STATES], [count, count + 1])
         chains = [states[lexicon.states_of(word)] for word in words] + [states[:SILENCE_STATES]] * (count + 1)
         self.columns = np.concatenate(chains)
-        stay = lexicon.stay_chances[self.columns]
+        stay = lexicon.stay_probabilities[self.columns]
         self.state_costs = -np.log(np.column_stack([stay, 1 - stay]))
 
         edge = 2 * count + 1  # the row of the start, and the column of the end

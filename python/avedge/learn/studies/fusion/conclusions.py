@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from avedge.learn.studies.fusion.outcomes import Outcomes, Score
 from avedge.learn.studies.people import Estimate, over_people
-from avedge.model.forms import FAMILIES
+from avedge.model.paper.forms import FAMILIES
 
 
 class Finding(NamedTuple):

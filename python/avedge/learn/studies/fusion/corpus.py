@@ -13,8 +13,9 @@ from avedge.arrays import Floats, Indices
 from avedge.errors import ClipError, SettingError
 from avedge.learn.studies.people import Split
 from avedge.limits import MAX_COMMANDS
+from avedge.media.medium import MEDIA
 
-STREAMS = ("voice", "gesture")
+STREAMS = tuple(MEDIA)
 LEAST_PEOPLE = 3  # one to test, and two to choose a kernel between them
 _MOST_LISTED = 5
 
@@ -37,7 +38,7 @@ class Corpus:
         people: Sequence[str],
         names: Sequence[str] | None = None,
     ) -> Self:
-        """`bags` has, for "voice", "gesture" or both, each clip's array of [descriptors, dimensions]."""
+        """`bags` has, for the voice, the gesture or both, each clip's array of [descriptors, dimensions]."""
         names = [str(index) for index in range(len(commands))] if names is None else names
         if not bags or bags.keys() - STREAMS or {*map(len, (*bags.values(), people, names))} != {len(commands)}:
             raise SettingError("give voice, gesture or both, with a bag of descriptors, a command and a person a clip")

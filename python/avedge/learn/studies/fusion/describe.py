@@ -1,28 +1,26 @@
 """From clips to a corpus, by the paper's descriptors: MFCC, and space-time interest points."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import joblib
-import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from avedge import primitives
 from avedge.arrays import Floats
 from avedge.errors import ClipError, SettingError
 from avedge.features import stip
-from avedge.features.runtime import open_graph
-from avedge.features.voice import encoder
-from avedge.features.voice.utterances import clip_utterances
 from avedge.files import digest
 from avedge.learn import cache
 from avedge.learn.encoders.mfcc import mfcc_graph
 from avedge.learn.studies.fusion.corpus import STREAMS, Corpus, check_labels, listed
+from avedge.learn.takes import fingerprint
 from avedge.media.clips import OTHER, Clip, find_clips
 from avedge.media.decode import clip_sound
-from avedge.model.commands import clip_motions
+from avedge.stream.gesture import clip_motions
+from avedge.stream.voice import VoiceStream
 
 
 @dataclass(frozen=True)
@@ -52,16 +50,16 @@ def labelled_clips(source: str | Path) -> list[Clip]:
 
 
 def describe(clips: Sequence[Clip], settings: Descriptors, threads: int | None, *, progress: bool) -> Corpus:
-    graph = mfcc_graph(settings.mfcc_derivatives)
-    voice, session = encoder.Encoder(graph), open_graph(graph)
-    voice_key = (hashlib.sha256(graph).hexdigest(), encoder.fingerprint(), settings.voice_frames)
+    voice = VoiceStream(mfcc_graph(settings.mfcc_derivatives))
+    voice_key = (fingerprint(voice), settings.voice_frames)
 
     def cepstra(clip: Clip) -> Floats | None:
         if (sound := clip_sound(clip)) is None or not len(sound):
             return None
         if settings.voice_frames == "all":
-            return np.asarray(session.run(None, {"samples": sound})[0])
-        return voice.observe(said[0]).track if (said := clip_utterances(sound)) else None
+            return primitives.run_graph(voice.encoder.graph, sound)[0]
+        said = next(iter(voice.utterances(clip) or ()), None) or voice.whole(clip)
+        return voice.embed(said).embeddings if said else None
 
     def points(clip: Clip) -> Floats | None:
         observation = stip.observe(clip_motions(clip), settings=settings.points)

@@ -17,7 +17,7 @@ from avedge.learn.paper.settings import Settings
 from avedge.learn.studies.folder import Result
 from avedge.learn.studies.fusion.corpus import Corpus
 from avedge.learn.studies.people import Split
-from avedge.model.forms import CHI2, DOT, PAPER_FORMS, SQUARED, Form, compare
+from avedge.model.paper.forms import CHI2, DOT, PAPER_FORMS, SQUARED, Form, compare
 
 VERSION = 1  # changes whenever the same split would give other results
 ONE_STREAM = {"voice": "AUD", "gesture": "VID"}

@@ -11,7 +11,7 @@ from avedge.learn.studies.fusion.grid import TWO_KERNELS
 from avedge.learn.studies.fusion.outcomes import ANY, Outcomes, Score
 from avedge.learn.studies.fusion.product import DEFAULT
 from avedge.learn.studies.fusion.tables import table_3
-from avedge.model.forms import FAMILIES
+from avedge.model.paper.forms import FAMILIES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

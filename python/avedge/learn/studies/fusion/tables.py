@@ -11,7 +11,7 @@ from avedge.learn.studies.fusion.grid import TWO_KERNELS, cells
 from avedge.learn.studies.fusion.outcomes import ANY, Outcomes
 from avedge.learn.studies.fusion.product import DEFAULT, NO_ANSWER
 from avedge.learn.studies.people import job_name
-from avedge.model.forms import FAMILIES
+from avedge.model.paper.forms import FAMILIES
 
 _Rows = Iterator[list[object]]
 _FIGURES = [

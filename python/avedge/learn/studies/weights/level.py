@@ -7,7 +7,7 @@ from scipy import special
 
 from avedge.arrays import Floats
 from avedge.errors import ClipError
-from avedge.features.cepstra import Cepstra
+from avedge.features.cepstra import Mfcc
 from avedge.features.lips.describe import describe
 from avedge.learn.encoders.mfcc import mfcc_graph
 from avedge.learn.studies.folder import Result
@@ -50,8 +50,8 @@ class Prepared:
 
 def prepare(name: str, train: list[Sentence], test: list[Sentence], settings: WordSettings, seed: int) -> Prepared:
     graph = mfcc_graph()
-    cepstra = Cepstra(graph)
-    corpus = Corpus.of(train, cepstra, settings)
+    mfcc = Mfcc(graph)
+    corpus = Corpus.of(train, mfcc, settings)
     if (usual := corpus.usual_mouth) is None:
         raise ClipError(f"{name}: under half of its clips show a face; the study needs the voice and the lips")
     if not (folds := corpus.folds(seed)):
@@ -62,7 +62,7 @@ def prepare(name: str, train: list[Sentence], test: list[Sentence], settings: Wo
         gaussians = corpus.fit(LIPS_CONTEXT, [track for index, track in lips.items() if index not in without])
         spellings, tracks = {word.casefold(): word for word in corpus.lexicon.words}, []
         for sentence in sentences:
-            count = len(cepstra.describe(sentence.sound).frames)
+            count = len(mfcc.describe(sentence.sound).frames)
             if track := describe(sentence.mouths, usual, count):
                 tracks.append(Labelled(track.frames, np.where(track.seen, 0, -1)))
             else:
@@ -79,11 +79,11 @@ def prepare(name: str, train: list[Sentence], test: list[Sentence], settings: Wo
 
 
 def run_level(data: Prepared, snr_db: int) -> Result:
-    """For the tuning and the test sentences: word errors as [sentences, WEIGHTS], and each sentence's clarity."""
-    corpus, cepstra = data.corpus, Cepstra(data.graph)
+    """For the tuning and the test sentences: word errors as [sentences, WEIGHTS], and each sentence's SNR."""
+    corpus, mfcc = data.corpus, Mfcc(data.graph)
     rng = np.random.default_rng(data.seed)  # the same noise at every level, so that they differ by its strength alone
-    train = [cepstra.describe(with_white_noise(each.sound, snr_db, rng)) for each in corpus.sentences]
-    test = [cepstra.describe(with_white_noise(sound, snr_db, rng)) for sound in data.test_sounds]
+    train = [mfcc.describe(with_white_noise(each.sound, snr_db, rng)) for each in corpus.sentences]
+    test = [mfcc.describe(with_white_noise(sound, snr_db, rng)) for sound in data.test_sounds]
     labelled = [Labelled(track.frames, path) for track, path in zip(train, corpus.paths, strict=True)]
     result: Result = {}
     for name, part, tracks, without in (
@@ -96,6 +96,6 @@ def run_level(data: Prepared, snr_db: int) -> Result:
             result["penalties"] = np.array([part.trials.best_penalty(voice)[0], data.lips_penalty])
         errors = [part.trials.fused_errors(voice, lips, result["penalties"], [s, 1 - s]) for s in WEIGHTS]
         result[f"{name}_errors"] = np.column_stack(errors)
-        result[f"{name}_clarities_db"] = np.array([track.clarity_db for track in tracks])
+        result[f"{name}_clarities_db"] = np.array([track.snr_db for track in tracks])
         result[f"{name}_words"] = np.array(part.trials.words)
     return result

@@ -1,0 +1,175 @@
+"""Says when to decide, and which segments of different streams belong to one command."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from avedge.model.classifier import Scores
+from avedge.recognise.contract import Controls, Decider, Decision
+from avedge.recognise.events import Answer
+from avedge.stream.base import Segment, Segmenter, Update
+
+if TYPE_CHECKING:
+    from avedge.model.commands import CommandModel
+
+_MEMORY_S = 15.0  # more than the window, the longest gesture, and the skew between streams
+_SLOWEST_PACE = 1.5  # of a command, over the length of its usual take
+
+
+@dataclass(eq=False)
+class _Candidate:
+    stream: str
+    segment: Segment
+    scores: Scores | None = None  # None while it cannot be a command
+    judged: bool = False
+    gave: str | None = None  # the command of the event that it was part of
+    joined: set[str] = field(default_factory=set)  # the streams that have had their part in that event
+
+    def gap_s(self, other: "_Candidate") -> float:
+        return max(self.segment.start_s - other.segment.end_s, other.segment.start_s - self.segment.end_s)
+
+
+class Arbiter:
+    """The `Decider` of a model of commands."""
+
+    def __init__(self, model: "CommandModel", previous: Decider | None) -> None:
+        self._model, self._fusion = model, model.commands.fusion
+        old = previous.segmenters if isinstance(previous, Arbiter) else {}
+        self.segmenters: dict[str, Segmenter] = {
+            name: stream.segmenter(old.get(name)) for name, stream in model.streams.items()
+        }
+        for name, segmenter in self.segmenters.items():
+            segmenter.prefix_lengths_s = model.priority_lengths_s(name)
+        self._candidates: list[_Candidate] = []
+        self._active_since_s: dict[str, float | None] = {}
+        self._foreseen: dict[str, tuple[object, Scores | None]] = {}  # a segment's key, and its scores
+        if isinstance(previous, Arbiter):
+            self._active_since_s = {s: since_s for s, since_s in previous._active_since_s.items() if s in model.streams}
+            self._candidates = [each for each in previous._candidates if each.stream in model.streams]
+            for each in self._candidates:
+                each.scores = each.scores and self._score(each.stream, each.segment)
+
+    def stop_waiting_for(self, stream: str) -> None:
+        self._active_since_s[stream] = None
+
+    def step(self, stream: str, update: Update, read_s: float, controls: Controls) -> list[Decision]:
+        self._active_since_s[stream] = update.active_since_s
+        if update.foreseen:
+            self._foreseen[stream] = update.foreseen.key, self._score(stream, update.foreseen)
+        if not self._candidates and not update.segments:
+            return []
+        decisions = []
+        for segment in update.segments:
+            candidate = self._admit(stream, segment)
+            if candidate.scores and self._model.commands.priority_classes(stream):
+                answer, by_priority = self._model.commands.decide({stream: candidate.scores}, controls.sensitivity)
+                if by_priority and answer.command != candidate.gave:
+                    decisions += self._conclude(answer, [candidate], read_s)
+            if segment.prefix:
+                candidate.scores = None
+        for each in self._candidates:
+            if each.stream == stream and update.active_since_s == each.segment.start_s:
+                each.scores = None  # it went on, so it was not the whole of what was said or done
+        decisions += self._judge_all(update.time_s, read_s, controls)
+        self._candidates = [each for each in self._candidates if abs(update.time_s - each.segment.end_s) < _MEMORY_S]
+        return decisions
+
+    def finish(self, read_s: float, controls: Controls) -> list[Decision]:
+        return self._judge_all(float("inf"), read_s, controls)
+
+    def _score(self, stream: str, segment: Segment) -> Scores | None:
+        if segment.end_s - segment.start_s > self._model.classifiers[stream].longest_s and not segment.prefix:
+            return None
+        key, scores = self._foreseen.pop(stream, (None, None))
+        return scores if key is not None and key == segment.key else self._model.score(stream, segment)
+
+    def _admit(self, stream: str, segment: Segment) -> _Candidate:
+        known = next((c for c in self._candidates if (c.stream, c.segment.start_s) == (stream, segment.start_s)), None)
+        if known is None:
+            self._candidates.append(known := _Candidate(stream, segment))
+        if segment.prefix or segment.end_s != known.segment.end_s or not known.scores:
+            known.scores, known.judged = self._score(stream, segment), False
+        known.segment = segment
+        return known
+
+    def _near(self, candidate: _Candidate) -> list[_Candidate]:
+        return [
+            c for c in self._candidates if c.stream != candidate.stream and c.gap_s(candidate) <= self._fusion.window_s
+        ]
+
+    def _judge_all(self, now_s: float, read_s: float, controls: Controls) -> list[Decision]:
+        decisions = []
+        for each in self._candidates:
+            if each.scores and not (each.judged or each.gave or self._must_wait(each, now_s, controls)):
+                decisions += self._judge(each, read_s, controls)
+        return decisions
+
+    def _must_wait(self, candidate: _Candidate, now_s: float, controls: Controls) -> bool:
+        """For it to turn out the start of a longer command, or for another stream to finish what it has begun."""
+        waited_s, near = now_s - candidate.segment.end_s, self._near(candidate)
+        if waited_s < self._fusion.wait_s and any(map(self._may_be_prefix, [candidate, *near])):
+            return True
+        # A gesture that holds still for a moment may go on. Unless it agrees already, it could yet object.
+        paused = {c.stream: c.segment.start_s for c in near if not c.segment.final and not self._agree(candidate, c)}
+        for stream, classifier in self._model.classifiers.items():
+            since_s = paused.get(stream, self._active_since_s.get(stream))
+            if (
+                since_s is None
+                or stream == candidate.stream
+                or controls.is_muted(self.segmenters[stream].medium, now_s, now_s)
+            ):
+                continue
+            usual = now_s - since_s <= _SLOWEST_PACE * max(classifier.lengths_s)
+            if now_s - since_s <= classifier.longest_s and waited_s < (
+                self._fusion.long_wait_s if usual else self._fusion.wait_s
+            ):
+                return True
+        return False
+
+    def _may_be_prefix(self, candidate: _Candidate) -> bool:
+        if candidate.segment.final or not candidate.scores:
+            return False
+        return int(candidate.scores.llrs.argmax()) in self._model.classifiers[candidate.stream].prefixes
+
+    def _agree(self, *candidates: _Candidate) -> bool:
+        """Whether the best classes of them all belong to one command."""
+        classes = self._model.commands.classes
+        best = tuple(int(each.scores.llrs.argmax()) if each.scores else None for each in candidates)
+        return best in zip(*(classes[each.stream] for each in candidates), strict=True)
+
+    def _judge(self, candidate: _Candidate, read_s: float, controls: Controls) -> list[Decision]:
+        """Together with the best free segment that each other stream has nearby."""
+        free = [(other.scores.llrs.max(), other) for other in self._near(candidate) if other.scores and not other.gave]
+        partners = {other.stream: other for _, other in sorted(free, key=lambda pair: pair[0])}
+        parts = [candidate, *partners.values()]
+        for part in parts:
+            part.judged = True
+        muted = [
+            p.stream
+            for p in parts
+            if controls.is_muted(self.segmenters[p.stream].medium, p.segment.start_s, p.segment.end_s)
+        ]
+        just_given = [earlier.gave for earlier in self._fired_near(candidate) if earlier.gave and not partners]
+        scores = {part.stream: part.scores for part in parts if part.scores}
+        return self._conclude(
+            self._model.commands.decide(scores, controls.sensitivity, muted, just_given).answer, parts, read_s
+        )
+
+    def _fired_near(self, candidate: _Candidate) -> list[_Candidate]:
+        """Those whose event has had no part from this one's stream."""
+        return [other for other in self._near(candidate) if other.gave and candidate.stream not in other.joined]
+
+    def _conclude(self, answer: Answer, parts: list[_Candidate], read_s: float) -> list[Decision]:
+        if answer.command:
+            # A stream that comes later adds nothing to a command that another has given without it.
+            for part in parts:
+                partner_gap_s = min((part.gap_s(other) for other in parts if other is not part), default=float("inf"))
+                for earlier in self._fired_near(part):
+                    if earlier.gave == answer.command and part.gap_s(earlier) < partner_gap_s:
+                        earlier.joined.add(part.stream)
+                        part.gave, part.joined = earlier.gave, earlier.joined
+                        return []
+            agreeing = {part.stream for part in parts if answer.streams[part.stream].best == answer.command}
+            for part in parts:
+                part.gave, part.joined = answer.command, agreeing if part.stream in agreeing else set(self.segmenters)
+        start_s, end_s = min(part.segment.start_s for part in parts), max(part.segment.end_s for part in parts)
+        return [Decision(answer, start_s, end_s, read_s)]

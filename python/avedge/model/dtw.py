@@ -1,0 +1,76 @@
+"""The kernel term that compares embeddings in time order, by dynamic time warping."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from avedge import primitives
+from avedge.arrays import Doubles, Floats, Indices
+
+STEP_COSTS = (0.1, 0.0, 0.1, 0.3)  # of advancing by 0, 1, 2 or 3 steps of the template
+
+
+@dataclass(frozen=True)
+class DtwTerm:
+    """Its distance is one minus the mean similarity along the best path. Each reference has a template."""
+
+    stored_templates: NDArray[np.int8]  # end to end
+    scale: float
+    lengths: Indices
+    step_costs: tuple[float, ...] = STEP_COSTS
+    least_similarity: float = -0.2  # also that of a template too long to have any path
+    part_steps: int = 10  # about a syllable
+    backward_templates: int = 3  # the nearest, which must each be found whole in the segment
+
+    @classmethod
+    def of(cls, templates: list[Floats]) -> "DtwTerm":
+        steps = np.concatenate(templates)
+        scale = max(float(np.abs(steps).max()), 1e-9) / 127
+        return cls(np.round(steps / scale).astype(np.int8), scale, np.array([len(t) for t in templates], np.int64))
+
+    @cached_property
+    def steps(self) -> Floats:
+        return self.stored_templates * np.float32(self.scale)
+
+    @cached_property
+    def templates(self) -> list[Floats]:
+        return np.split(self.steps, np.cumsum(self.lengths)[:-1])
+
+    def similarities(self, embeddings: Floats) -> Floats:
+        scores = primitives.dtw_scores(embeddings, self.steps, self.lengths, self.step_costs)
+        return np.maximum(scores, self.least_similarity)
+
+    def verify(self, embeddings: Floats, nearest_first: Indices) -> Doubles:
+        """Two closer looks at some references; -1 stands for none.
+
+        The first is the mean similarity to their consensus, in which one person's habits cancel out. The second is
+        the lowest similarity of any part, in either direction, which shows a word that was changed, added or left out.
+        """
+        lengths, real = primitives.take(self.lengths, nearest_first), nearest_first >= 0
+        starts = primitives.take(np.cumsum(self.lengths) - self.lengths, nearest_first)
+        rows = starts[:, None] + np.minimum(primitives.arange(lengths.max()), lengths[:, None] - 1)
+        gains = primitives.take(self.steps, rows) @ embeddings.T  # [templates, their steps, the segment's]
+        durations = 0 * lengths + embeddings.shape[0]
+
+        paths, found = primitives.dtw_paths(gains.transpose(0, 2, 1), durations, lengths, self.step_costs)
+        aligned = primitives.take(self.steps, starts[:, None] + paths)
+        consensus = (aligned * (found & real)[:, None, None]).sum(axis=0)
+        forwards = np.vecdot(embeddings, consensus) / (np.sqrt(np.vecdot(consensus, consensus)) + 1e-9)
+
+        few = slice(self.backward_templates)
+        gains, lengths, durations, real = gains[few], lengths[few], durations[few], real[few]
+        paths, found = primitives.dtw_paths(gains, lengths, durations, self.step_costs)
+        backwards = np.take_along_axis(gains, paths[..., None], 2)[..., 0] * found[:, None]
+        best_backwards = np.where(real, self._weakest_parts(backwards, lengths), -np.inf).max()
+        weakest = np.minimum(self._weakest_parts(forwards[None], durations[:1])[0], best_backwards)
+        return np.stack([forwards.astype(float).mean(), weakest])
+
+    def _weakest_parts(self, similarities: Floats, lengths: Indices) -> Doubles:
+        """For each row, the lowest mean over a part within its length."""
+        sums = np.cumsum(similarities.astype(float), axis=1)
+        steps, count = np.minimum(lengths, self.part_steps)[:, None], similarities.shape[1]
+        ends = primitives.arange(count) + steps
+        means = (np.take_along_axis(sums, np.minimum(ends, count) - 1, 1) - (sums - similarities)) / steps
+        return np.where(ends <= lengths[:, None], means, np.inf).min(axis=1)

@@ -1,0 +1,123 @@
+"""The interface between a stream and everything else."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+from avedge.features.observation import Observation
+from avedge.media.clips import Clip
+from avedge.media.decode import DEFAULT_SIDE_PX, clip_pictures, clip_sounds
+from avedge.media.medium import SOUND, Medium, Piece
+from avedge.schema import Record
+from avedge.stream.recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """A stretch of input that may be a command. A later one with the same start takes its place."""
+
+    source: Any  # what its stream embeds
+    start_s: float
+    end_s: float
+    final: bool = True  # otherwise it has only paused, and may go on
+    prefix: bool = False  # the first moments after a pause, of input that goes on; it can only be a priority command
+    key: Hashable = None  # if given, segments with the same key have the same observation
+    observations: "dict[Stream, Observation | None]" = field(default_factory=dict, init=False, repr=False)
+
+
+class Update(NamedTuple):
+    time_s: float  # how far the input has been read
+    active_since_s: float | None  # the start of a segment that is under way
+    segments: Sequence[Segment] = ()
+    foreseen: Segment | None = None  # likely to come soon, so worth embedding while its end is awaited
+
+
+class Segmenter(ABC):
+    """Finds segments in endless input. The result must not depend on how that is chunked."""
+
+    medium: ClassVar[Medium]
+    side_px = DEFAULT_SIDE_PX  # to which a file's frames may be scaled down
+    prefix_lengths_s: tuple[float, ...] = ()  # at which the model would like prefixes
+
+    @abstractmethod
+    def push(self, piece: Any) -> list[Update]:
+        """Other streams wait for this one, so it gives updates regularly even if nothing happens."""
+
+    @abstractmethod
+    def flush(self) -> list[Update]:
+        """Ends the input."""
+
+    def read(self, clip: Clip) -> list[Update]:
+        """A clip, as a short stream. There is no update if it lacks the medium."""
+        return [update for piece in self.pieces(clip) for update in self.push(piece)] + self.flush()
+
+    def pieces(self, clip: Clip) -> Iterator[Piece]:
+        return clip_sounds(clip) if self.medium is SOUND else clip_pictures(clip, self.side_px)
+
+
+class Example(NamedTuple):
+    observation: Observation
+    recorded: bool = True  # and not an augmented copy
+    mirrored: bool = False
+
+
+class Lesson(NamedTuple):
+    """What a take teaches one stream."""
+
+    examples: list[Example]  # the take as it is comes first; none if it holds nothing
+    faults: tuple[str, ...] = ()  # for the advice, each as in "is clipped"
+
+
+class Stream(ABC):
+    """Subclasses are frozen dataclasses. Their fields are the settings that a model stores, by their `schema`."""
+
+    tag: ClassVar[str]  # its name in answers and files
+    medium: ClassVar[Medium]
+    schema: ClassVar[Record]
+    noun: ClassVar[str]  # for one segment, in advice
+    empty_reason: ClassVar[str]  # why a clip may hold no segment
+    poor_reason: ClassVar[str]  # why a take may have a low quality
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """Of its embeddings, for `inspect`."""
+
+    @property
+    @abstractmethod
+    def versions(self) -> dict[str, int]:
+        """Of the code that computes its embeddings. A model works only with the versions that it was trained with."""
+
+    @property
+    @abstractmethod
+    def recipe(self) -> Recipe: ...
+
+    @abstractmethod
+    def segmenter(self, previous: Segmenter | None = None) -> Segmenter:
+        """`previous` belongs to a model that is being replaced. Returning it keeps what was under way."""
+
+    @abstractmethod
+    def embed(self, segment: Segment) -> Observation | None: ...
+
+    @abstractmethod
+    def whole(self, clip: Clip) -> Segment | None:
+        """The clip as one segment. It names the nearest command where the segmenter finds nothing, and never fires."""
+
+    @abstractmethod
+    def lesson(self, clip: Clip, *, ignored: bool, augment: bool) -> Lesson | None:
+        """None if the clip lacks the medium. An `ignored` take is no command."""
+
+    @property
+    def option(self) -> str | bytes:
+        """The value of the training option that is named after it, with a file's content for its name."""
+        return ""
+
+    def observe(self, segment: Segment) -> Observation | None:
+        """`embed`, but only once: evaluating decides on each clip several times."""
+        if self not in segment.observations:
+            segment.observations[self] = self.embed(segment)
+        return segment.observations[self]
+
+    def prepare(self) -> None:  # noqa: B027
+        """Loads what the first segment would otherwise wait for."""

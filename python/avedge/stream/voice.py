@@ -1,0 +1,205 @@
+"""The voice stream: utterances between pauses, embedded by an ONNX encoder."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import soxr
+
+from avedge.arrays import Floats
+from avedge.errors import SettingError
+from avedge.features.observation import Observation
+from avedge.features.voice.encoder import BAG, VERSION, Encoder, loaded_encoder, observation_of
+from avedge.features.voice.steadiness import is_hiss
+from avedge.features.voice.vad import BLOCK_SAMPLES, STEP_S
+from avedge.media.clips import Clip
+from avedge.media.decode import Sound, clip_sound
+from avedge.media.medium import SOUND
+from avedge.media.sound import SAMPLE_RATE, Resampler
+from avedge.schema import Record
+from avedge.stream.base import Example, Lesson, Segment, Segmenter, Stream, Update
+from avedge.stream.endpointer import ENDPOINTING, Endpointer, Endpointing, Utterance, is_audible
+from avedge.stream.recipe import DTW, Blend, Recipe
+
+_BREAK_S = 0.25  # sound this far from where it was expected is not joined to what came before
+_DRIFT_S = 0.005  # below this, timestamps only differ by their rounding
+_RECIPE = Recipe(
+    codewords={BAG: 128},
+    term_weights={BAG: 1, DTW: 4},
+    svm_c=10,
+    blend=Blend(score=4, lead=0, closeness=10, consensus=14, noise=6, contrast=2.5),
+    threshold_share=0.63,
+    least_threshold=0,
+    closeness_share=0.2,
+    part_share=0.5,
+    drops_outliers=True,
+    has_prefixes=True,
+)
+
+
+class VoiceSegmenter(Segmenter):
+    """Resamples and keeps time for an endpointer. Each segment's source is an `Utterance`."""
+
+    medium = SOUND
+
+    def __init__(self, endpointing: Endpointing) -> None:
+        self.endpointing = endpointing
+        self._rate = self._read = 0
+        self._pushed_s: float | None = None
+        self._input: Floats = np.empty(0, np.float32)
+        self._resampled: Floats = self._input
+        self._prefixes_given = (0, 0)  # the step at which speech last resumed, and how many from there
+
+    def push(self, piece: Sound) -> list[Update]:
+        mono, rate, time_s = piece
+        if len(mono) and time_s == self._pushed_s:
+            raise SettingError(f"time_s is {time_s} again: give the time of each chunk's first sample")
+        self._pushed_s = time_s if len(mono) else self._pushed_s
+        late_s = time_s - self._time_s(len(self._input)) if rate == self._rate > 0 else np.inf
+        if abs(late_s) > _BREAK_S:
+            self._restart(rate, time_s)
+        elif abs(late_s) > _DRIFT_S:
+            self._endpointer.origin_s += late_s
+        # Fixed steps make the updates and their times the same however the sound was chunked.
+        pending, size = np.concatenate([self._input, mono]), round(rate * STEP_S)
+        whole = len(pending) // size * size
+        self._input = pending[whole:].copy()
+        updates = []
+        for step in pending[:whole].reshape(-1, size):
+            self._read += size
+            self._resampled = np.concatenate([self._resampled, self._resampler.push(step)])
+            updates.append(self._update(self._segments()))
+        return updates
+
+    def flush(self) -> list[Update]:
+        if not self._rate:
+            return []
+        self._read += len(self._input)
+        self._resampled = np.concatenate([self._resampled, self._resampler.push(self._input), self._resampler.flush()])
+        update = self._update(self._segments() + self._endpointer.flush(self._resampled))
+        self._rate, self._pushed_s = 0, None
+        return [update]
+
+    def _restart(self, rate: int, time_s: float) -> None:
+        """What was being said is dropped: with a piece missing, it could be mistaken."""
+        self._resampler = Resampler(rate)
+        self._endpointer = Endpointer(self.endpointing, time_s)
+        self._input = self._resampled = np.empty(0, np.float32)
+        self._rate, self._read, self._prefixes_given = rate, 0, (0, 0)
+
+    def _time_s(self, ahead: int = 0) -> float:
+        return self._endpointer.origin_s + (self._read + ahead) / self._rate
+
+    def _segments(self) -> list[Segment]:
+        found = []
+        while len(self._resampled) >= BLOCK_SAMPLES:
+            found += self._endpointer.push(self._resampled[:BLOCK_SAMPLES])
+            self._resampled = self._resampled[BLOCK_SAMPLES:]
+        return found
+
+    def _update(self, segments: list[Segment]) -> Update:
+        since_s = self._endpointer.active_since_s
+        if since_s is not None and self.prefix_lengths_s:
+            resumed = self._endpointer.resumed_step
+            count = self._prefixes_given[1] if self._prefixes_given[0] == resumed else 0
+            if count < len(self.prefix_lengths_s) and (prefix := self._endpointer.prefix(self.prefix_lengths_s[count])):
+                segments.append(prefix)
+                self._prefixes_given = (resumed, count + 1)
+        return Update(self._time_s(), since_s, segments)
+
+
+@dataclass(frozen=True)
+class VoiceStream(Stream):
+    graph: bytes = field(repr=False)  # the encoder
+    endpointing: Endpointing = field(default_factory=Endpointing)
+
+    tag, medium, noun = "voice", SOUND, "phrase"
+    empty_reason = (
+        f"its sound is silent, too short, a steady noise, or holds no phrase of up to {Endpointing.longest_s:g} s"
+    )
+    poor_reason = "is noisy or hard to make out"
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return loaded_encoder(self.graph)
+
+    @property
+    def option(self) -> bytes:
+        return self.graph
+
+    @property
+    def title(self) -> str:
+        return self.encoder.name
+
+    @property
+    def versions(self) -> dict[str, int]:
+        return {self.tag: VERSION}
+
+    @property
+    def recipe(self) -> Recipe:
+        """An encoder that tells near words apart less well may ask for a stricter one."""
+        blend = replace(_RECIPE.blend, noise=self._setting("noise_allowance", _RECIPE.blend.noise, 20))
+        share = self._setting("threshold_share", _RECIPE.threshold_share, 1)
+        whitening = "plain" if self.encoder.comparable else "standardised"
+        return replace(_RECIPE, blend=blend, threshold_share=share, whitening=whitening)  # type: ignore[arg-type]
+
+    def prepare(self) -> None:
+        _ = self.encoder
+
+    def segmenter(self, previous: Segmenter | None = None) -> Segmenter:
+        usable = isinstance(previous, VoiceSegmenter) and previous.endpointing == self.endpointing
+        return previous if previous and usable else VoiceSegmenter(self.endpointing)
+
+    def embed(self, segment: Segment) -> Observation:
+        samples, speech, _ = segment.source
+        window = self.encoder.window(samples, speech.start, speech.stop)
+        embeddings, quality = self.encoder.embed(window, speech.stop - speech.start)
+        if not (len(embeddings) and np.isfinite(embeddings).all()):
+            raise SettingError(f"the voice encoder {self.title!r} gave NaN or too few frames; check its graph and hop")
+        return observation_of(embeddings, float(quality), segment.start_s, segment.end_s)
+
+    def whole(self, clip: Clip) -> Segment | None:
+        sound = clip_sound(clip)
+        if sound is None or not is_audible(sound) or len(sound) > self.endpointing.longest_s * SAMPLE_RATE:
+            return None
+        return Segment(Utterance(sound, slice(0, len(sound)), 0.0), 0.0, len(sound) / SAMPLE_RATE)
+
+    def utterances(self, clip: Clip) -> list[Segment] | None:
+        """What the daemon would hear in a clip, the loudest and longest first. None if it has no sound."""
+        updates = self.segmenter().read(clip)
+        found = [segment for update in updates for segment in update.segments if segment.final]
+        return sorted(found, key=_salience, reverse=True) if updates else None
+
+    def lesson(self, clip: Clip, *, ignored: bool, augment: bool) -> Lesson | None:
+        if (said := self.utterances(clip)) is None:
+            return None
+        if ignored or not said:
+            return Lesson([Example(self.embed(segment)) for segment in said])
+        utterance: Utterance = said[0].source
+        if is_hiss(speech := utterance.samples[utterance.speech]):
+            return Lesson([])
+        peak = np.abs(speech).max()
+        clipped = peak > 0.95 and np.mean(np.abs(speech) > 0.9 * peak) > 0.01
+        # The copy shows that a phrase is the same through a telephone or an 8 kHz microphone.
+        narrow = soxr.resample(soxr.resample(utterance.samples, SAMPLE_RATE, 8_000), 8_000, SAMPLE_RATE)
+        copies = [replace(said[0], source=utterance._replace(samples=narrow))] * augment
+        examples = [Example(self.embed(said[0])), *(Example(self.embed(copy), recorded=False) for copy in copies)]
+        return Lesson(examples, ("is clipped (lower the input volume)",) if clipped else ())
+
+    def _setting(self, key: str, default: float, most: float) -> float:
+        try:
+            value = float(self.encoder.metadata.get(key, default))
+        except ValueError:
+            value = math.nan
+        if not 0 <= value <= most:
+            raise SettingError(f"the voice encoder {self.title!r}: set its metadata {key} to a number from 0 to {most}")
+        return value
+
+
+VoiceStream.schema = Record(VoiceStream, encoder=("graph", bytes), endpointing=ENDPOINTING)
+
+
+def _salience(segment: Segment) -> float:
+    samples, speech, probability = segment.source
+    return float(probability**2 * (segment.end_s - segment.start_s) * samples[speech].std())
