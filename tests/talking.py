@@ -36,6 +36,14 @@ def face(mouth=(15, 1), shift=(0, 0)):
     return cv2.GaussianBlur(image, (0, 0), 2)
 
 
+def vowel(times, formants_hz, pitch_hz):
+    """With a falling pitch and a swell, so that the VAD takes it for speech."""
+    harmonics = np.arange(1, 30)[:, None]
+    gains = (1 / (1 + ((harmonics * pitch_hz - formants_hz) / 90) ** 2)).sum(axis=1)
+    waves = np.sin(2 * np.pi * harmonics * pitch_hz * (times - 0.3 * times**2))
+    return 0.06 * (gains @ waves) * np.sin(np.pi * times / times[-1]).clip(0) ** 0.4
+
+
 def say(text, seed=0):
     """The sound and the frames."""
     rng = np.random.default_rng(seed)
@@ -44,7 +52,7 @@ def say(text, seed=0):
         frames = int(rng.integers(7, 10) if letter == " " else rng.integers(3, 5))
         times = np.arange(frames * RATE // FRAMES_PER_S) / RATE
         low, high, *mouth = SOUNDS.get(letter, (0, 0, 15, 1))
-        sound.append(sum(0.1 * np.sin(2 * np.pi * hertz * rng.normal(1, 0.02) * times) for hertz in (low, high)))
+        sound.append(vowel(times, rng.normal(1, 0.02, 2) * [low, high], rng.normal(130, 4)) * (letter != " "))
         shapes += [tuple(mouth)] * frames
     samples, shift = np.concatenate(sound), tuple(rng.integers(-5, 6, 2).tolist())
     return (samples + rng.normal(0, 1e-3, len(samples))).astype(np.float32), [face(each, shift) for each in shapes]

@@ -17,6 +17,7 @@ import pytest
 
 from avedge.fleet.board.layout import sha256
 from avedge.fleet.wheels import describe
+from avedge.stream.voice import VoiceStream
 from rigs.board import PASSWORD, Board, unmet_need
 from rigs.browser import Client
 from rigs.camera import Camera
@@ -198,7 +199,7 @@ def test_a_corrupt_model_never_takes_over(laptop, demo_model, tmp_path):
     assert laptop.finish(laptop.start(model, "robot")) == []
     assert len(laptop.log.splitlines()) == 1
     # Its checksum is sound, so only the daemon finds out.
-    replace(demo_model, voice_graph=b"broken").save(model)
+    replace(demo_model, streams=demo_model.streams | {"voice": VoiceStream(b"broken")}).save(model)
     assert "rolled back" in laptop.attempt(model)["error"]
     assert laptop.running() == before
 

@@ -66,7 +66,7 @@ ELSEWHERE = {
     r"avedge study fusion": "test_the_command_studies_clips_beside_the_default_model",
     r"avedge study weights": "test_the_study_reports_and_resumes",
     r"from sklearn.model_selection": "test_the_example_in_the_docs_runs",
-    r"python tools/|PYTHONPATH=tools |\.\./shared/score": BY_HAND,
+    r"python tools/|PYTHONPATH=tools ": BY_HAND,
     r"pip install faiss|sudo apt-get install|rustup target add": BY_HAND,
 }
 
@@ -94,6 +94,10 @@ def files(tmp_path_factory, demo_model_file):
     write_wav(folder / "take.wav", take("stop").sound)
     rows = [(write_clip(folder / f"{n}.mkv", say(text, n)[0]), text, n % 2) for n, text in enumerate(TAUGHT)]
     write_list(folder / "sentences.csv", rows)
+    (folder / "train.csv").write_text(
+        "\n".join(["path,command", *(f"{p},{p.parts[-3]}" for p in folder.glob("clips/*/*/*"))])
+    )
+    (folder / "test.csv").write_text("path,command\ntake.mp4,stop\n")
     return folder
 
 

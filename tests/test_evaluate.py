@@ -78,3 +78,13 @@ def test_the_report_stands_alone_in_a_browser_and_names_stay_text(cli, demo_clip
     assert "<title>Evaluation of" in page and "&lt;img src=x" in page
     assert re.findall(r'src="(.{14})', page) == ["data:image/svg"]
     assert "The worst clips" in page and 'class="matrix"' in page
+
+
+def test_a_model_is_evaluated_on_other_clips(cli, demo_model_file, demo_clips, tmp_path):
+    clips = write_list(
+        tmp_path, demo_clips, "*/synthetic-1/*.mp4", lambda name: "halt" if name == "stop" else "come here"
+    )
+    figures = json.loads(cli("evaluate", demo_model_file, clips, "--json", "--report", tmp_path / "r.html")[1])
+    counts = {name: (each["count"], each["total"]) for name, each in figures["streams"]["all"].items()}
+    assert counts == {"accuracy": (3, 9), "hits": (3, 9), "wrong": (6, 9), "untaught_accepted": (3, 3)}
+    assert "own labels" in cli("evaluate", demo_model_file, clips, "--truth", clips)[2]

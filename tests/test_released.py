@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors.numpy
 
@@ -13,10 +14,13 @@ import avedge
 from avedge.live.settings import read_settings
 from avedge.media.clips import find_clips
 from avedge.model.file import FORMAT_VERSION
+from avedge.rules import PRIORITY, in_force
 
 RELEASED = Path(__file__).with_name("released")
 RECORDED = {path.parent: json.loads(path.read_text()) for path in sorted(RELEASED.glob("format-*/recorded.json"))}
 MODELS = [folder / name for folder, recorded in RECORDED.items() for name in recorded["models"]]
+# Format 1 stored these, which nothing read: a comparison's name in the default method, and weights in the paper's.
+UNUSED = {"chi2", ((1,), np.float32(1).tobytes())}
 each_format = pytest.mark.parametrize("folder", RECORDED, ids=lambda folder: folder.name)
 
 
@@ -51,9 +55,11 @@ def test_a_model_opens_whole_and_answers_as_it_did(packed, tmp_path, cli):
     (path := tmp_path / "old.avedge").write_bytes(lzma.decompress(packed.read_bytes()))
     model = avedge.load(path)
     model.save(tmp_path / "new.avedge")
-    assert not contents(path) - contents(tmp_path / "new.avedge")
+    assert (contents(path) - contents(tmp_path / "new.avedge")).keys() <= UNUSED
     assert cli("inspect", path)[0] == 0
     for clip, answer in RECORDED[packed.parent]["models"][packed.name].items():
+        if in_force(model.rulings).get(answer["command"]) == PRIORITY:  # it fires before the other stream has its say
+            answer = {key: value for key, value in answer.items() if key != "streams"}
         then, now = leaves(answer), leaves(asdict(model.classify(packed.parent / clip)))
         assert {place: now[place] for place in then} == pytest.approx(then, abs=0.03)  # decoders and SIMD levels vary
 

@@ -241,7 +241,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(studied, tmp
 
 
 def test_the_command_studies_clips_beside_the_default_model(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("avedge.learn.studies.fusion.product.DEFAULT_VOICE", "mfcc")  # needs no download
+    monkeypatch.setattr("avedge.learn.setup.DEFAULT_VOICE", "mfcc")  # needs no download
     options = ["--quick", "--jobs", "1", "--codewords", "30", "--stip", "spatial_scales=2", "--stip", "taus_steps=1.5"]
     assert main(["study", "fusion", str(DEMO), "-o", str(tmp_path / "out"), *options]) == 0
     assert re.search(r"^MKL nested +\d", capsys.readouterr().out, re.MULTILINE)

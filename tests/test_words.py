@@ -94,6 +94,9 @@ def test_inspect_and_evaluate(cli, model_file, rows, tmp_path):
     assert (facts["kind"], facts["sentences"], facts["states"], facts["mixtures"]) == ("words", 36, 8, 1)
     assert [word["name"] for word in facts["words"] if word["begins"]] == ["go", "stop"]
     assert "one three two" in cli("inspect", model_file)[1]
+    mislabelled = write_list(tmp_path / "test.csv", [rows[0], (rows[1][0], rows[0][1], "")])  # by one word of three
+    figures = json.loads(cli("evaluate", model_file, mislabelled, "--json", "--report", tmp_path / "r.html")[1])
+    assert figures["streams"]["all"]["word_accuracy"] == pytest.approx(100 * 5 / 6)
     for arguments in ([model_file, rows[0][0]], [write_list(tmp_path / "l.csv", rows)]):
         status, _, err = cli("evaluate", *arguments)
         assert (status, err.count("\n")) == (1, 1)

@@ -51,7 +51,7 @@ def chi2_kernel(X: ArrayLike, Y: ArrayLike | None = None, gamma: float = 1.0) ->
 def align(
     track: ArrayLike, templates: ArrayLike, lengths: ArrayLike, step_costs: ArrayLike = (0.0, 0.0, 0.0, 0.0)
 ) -> Floats:
-    """How well `track` matches each template: the best path's total gain over `len(track)`, or -inf if there is none.
+    """DTW of the embeddings in `track` with each template: the best path's mean gain, or -inf if there is none.
 
     `templates` holds the templates end to end, `lengths[i]` rows each. A path matches every step of `track` to one
     template step and gains their dot product. It starts on the template's first step and ends on its last. Between

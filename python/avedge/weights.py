@@ -119,8 +119,8 @@ def _chance_of_winning(scores: _Doubles, index: int, deviation: _Doubles) -> _Do
     erf = np.vectorize(math.erf, otypes=[float])
     leads = (scores[index] - np.delete(scores, index, axis=0)) / deviation
     nodes, masses = np.polynomial.hermite_e.hermegauss(_QUADRATURE_NODES)
-    chances = [np.prod((1 + erf((leads + node) / math.sqrt(2))) / 2, axis=0) for node in nodes]
-    return np.asarray(np.average(chances, axis=0, weights=masses))
+    probabilities = [np.prod((1 + erf((leads + node) / math.sqrt(2))) / 2, axis=0) for node in nodes]
+    return np.asarray(np.average(probabilities, axis=0, weights=masses))
 
 
 def _inverse_shares(values: _Doubles) -> _Doubles:

@@ -177,7 +177,7 @@ def test_retraining_keeps_the_models_settings_and_a_failure_keeps_the_model(run,
     page.post("train", confirmed=True)
     assert outcome()["state"] == "done"
     new = avedge.load(own_model)
-    assert (new.commands.rules, new.encoder.name) == ({"come here": "voice-only", "stop": "priority"}, "mfcc")
+    assert (new.commands.rules, new.streams["voice"].title) == ({"come here": "voice-only", "stop": "priority"}, "mfcc")
     assert page.get("library")["model"]["names"] == ["come here", "stop"]
     page.post("go-back")
     assert own_model.read_bytes() == before

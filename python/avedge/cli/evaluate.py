@@ -14,8 +14,12 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, metavar="CLIPS|MODEL", help="labelled clips; or a model, with a recording")
-    parser.add_argument("recording", type=Path, nargs="?", help="a long recording, of which every stream is used")
+    parser.add_argument(
+        "source", type=Path, metavar="CLIPS|MODEL", help="labelled clips; or a model, with what to try it on"
+    )
+    parser.add_argument(
+        "recording", type=Path, nargs="?", metavar="CLIPS|RECORDING", help="other labelled clips, or a long recording"
+    )
     parser.add_argument("--audio", type=Path, metavar="FILE", help="instead: only the sound of this recording")
     parser.add_argument("--video", type=Path, metavar="FILE", help="instead: only the picture of this recording")
     parser.add_argument(
@@ -28,29 +32,41 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from avedge.media.clips import is_collection
+
     if options.report:
         check_writable(options.report)
         if options.report.suffix.lower() not in (".html", ".htm"):
             raise SettingError(f"{options.report}: could overwrite your own data; give a name such as report.html")
-    if options.recording and options.recording.is_dir():
-        raise SettingError(f"{options.recording}: is a folder; evaluate clips with no model, or classify them with one")
-    if options.recording or options.audio or options.video:
+    if options.recording and is_collection(options.recording):
+        if options.truth or options.audio or options.video:
+            raise SettingError(
+                f"{options.recording}: clips have their own labels; leave out --truth, --audio and --video"
+            )
+        _on_clips(options)
+    elif options.recording or options.audio or options.video:
         _on_recording(options)
     elif options.truth or options.source.suffix == ".avedge":
-        raise SettingError(f"{options.source}: a model is evaluated on a recording; name one after it")
+        raise SettingError(f"{options.source}: a model is evaluated on a recording or on clips; name those after it")
     else:
         _on_clips(options)
 
 
 def _on_clips(options: Namespace) -> None:
     from avedge.learn import evaluation_report
-    from avedge.learn.evaluate import evaluate
+    from avedge.learn.evaluate import evaluate, evaluate_model
+    from avedge.model.file import load
 
-    result = evaluate(options.source, **training(options), sensitivity=options.sensitivity, progress=True)
+    if options.recording:
+        result = evaluate_model(load(options.source), options.recording, options.sensitivity)
+    else:
+        result = evaluate(options.source, **training(options), sensitivity=options.sensitivity, progress=True)
     if options.report:
-        evaluation_report.write_clips_report(options.report, options.source, result)
+        evaluation_report.write_clips_report(options.report, options.recording or options.source, result)
     if options.json:
         streams = {stream: _rates(result.rates(stream)) for stream in result.streams}
+        for stream, rates in streams.items() if not result.commands else ():
+            rates["word_accuracy"] = result.word_accuracy(stream)
         commands = {name: _rates(result.rates(command=name)) for name in result.commands}
         print(json.dumps({"by_person": result.by_person, "streams": streams, "commands": commands}))
     else:

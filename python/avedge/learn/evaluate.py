@@ -14,8 +14,8 @@ from avedge.learn.calibration import folds
 from avedge.learn.fitting import fit
 from avedge.learn.intervals import Share
 from avedge.learn.setup import Options, Setup
-from avedge.learn.takes import Take, with_usual_streams
-from avedge.media.clips import OTHER, Clip
+from avedge.learn.takes import Take, are_transcripts, with_usual_streams
+from avedge.media.clips import OTHER, find_clips
 from avedge.recognise.clips import Updates, answers, segmented
 from avedge.recognise.contract import DEFAULT_SENSITIVITY, Model, checked_sensitivity
 from avedge.recognise.events import Answer
@@ -44,7 +44,7 @@ class Rates:
 class Evaluation:
     commands: tuple[str, ...]
     trials: list[Trial]
-    folds: int
+    folds: int  # 0 for a model that was trained on other clips
     by_person: bool
 
     @property
@@ -62,6 +62,18 @@ class Evaluation:
             Share.of(answer.command not in (None, truth) for truth, answer in taught),
             Share.of(answer.command and command in (None, answer.command) for truth, answer in tried if not truth),
         )
+
+    def word_accuracy(self, stream: str = TOGETHER) -> float:
+        """In percent, for a model of words."""
+        from avedge.learn.words.accuracy import word_accuracy, word_errors
+
+        tried = [
+            (trial.truth.split(), trial.answers[stream])
+            for trial in self.trials
+            if trial.truth and stream in trial.answers
+        ]
+        errors = sum(word_errors(said, vars(answer)["words"].split()) for said, answer in tried)
+        return word_accuracy(errors, max(1, sum(len(said) for said, _ in tried)))
 
 
 def evaluate(
@@ -99,18 +111,32 @@ def evaluate(
     return Evaluation(names, trials, count, by_person)
 
 
+def evaluate_model(model: Model, clips: str | Path, sensitivity: float = DEFAULT_SENSITIVITY) -> Evaluation:
+    """On clips that it was not trained on. Those of `_other`, or of a command that it lacks, count as untaught."""
+    found, problems = find_clips(clips, labelled=True)
+    if problems:
+        raise ClipError(*problems)
+    if are_transcripts(found) == bool(model.commands_listed):
+        raise ClipError(f"{clips}: is not labelled with {model.tag}, as this model needs")
+    return Evaluation(
+        model.commands_listed, trials_of(model, [*map(Take, found)], checked_sensitivity(sensitivity)), 0, False
+    )
+
+
 def trials_of(model: Model, takes: list[Take], sensitivity: float) -> list[Trial]:
-    jobs = (joblib.delayed(_trial)(model, take.clip, sensitivity) for take in takes)
+    jobs = (joblib.delayed(_trial)(model, take, sensitivity) for take in takes)
     with threadpool_limits(1):
         return list(joblib.Parallel(-1, prefer="threads")(jobs))
 
 
-def _trial(model: Model, clip: Clip, sensitivity: float) -> Trial:
-    truth, updates = clip.command if clip.command in model.names else None, segmented(model, clip)
+def _trial(model: Model, take: Take, sensitivity: float) -> Trial:
+    clip, updates = take.clip, segmented(model, take.clip)
+    truth = (clip.command if clip.command in model.names else None) if model.commands_listed else clip.words
 
     def answer(fed: Updates) -> Answer:
         """A robot acts on every event, so a wrong one counts even beside the right one."""
         return min(answers(model, clip, fed, sensitivity), key=lambda each: each.command == truth)
 
-    alone = {stream: answer({stream: own}) for stream, own in updates.items() if any(each.segments for each in own)}
-    return Trial(clip.name, truth, {TOGETHER: answer(updates), **alone})
+    # A stream that a command was taught without is not tried alone on it.
+    alone = {s: answer({s: own}) for s, own in updates.items() if not take.examples or s in take.examples | take.gaps}
+    return Trial(clip.name, None if truth == OTHER else truth, {TOGETHER: answer(updates), **alone})

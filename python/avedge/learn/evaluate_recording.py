@@ -49,7 +49,7 @@ def evaluate_recording(
 ) -> RecordingEvaluation:
     """With no `truth`, the recording is taken to hold no command."""
     if not model.commands_listed:
-        raise ModelFileError("this is a model of words, and only commands are evaluated; use avedge study weights")
+        raise ModelFileError("only a model of commands is evaluated on a recording; give this one a list of sentences")
     given = read_truth(truth, model.commands_listed) if truth else []
     misses: list[NearMiss] = []
     length_s = 0.0

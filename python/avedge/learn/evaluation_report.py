@@ -24,16 +24,17 @@ def method(evaluation: Evaluation) -> str:
     rates = evaluation.rates()
     left_out = "People were" if evaluation.by_person else "With too few people to leave one out, takes were"
     caution = "" if evaluation.by_person else " Someone new will do worse."
-    return (
-        f"{left_out} left out in {evaluation.folds} rounds: {rates.hits.total} taught clips and"
-        f" {rates.untaught_accepted.total} untaught ones, with 95% intervals.{caution}"
-    )
+    tried = f"{rates.hits.total} taught clips and {rates.untaught_accepted.total} untaught ones, with 95% intervals."
+    return f"{left_out} left out in {evaluation.folds} rounds: {tried}{caution}" if evaluation.folds else tried
 
 
 def clip_tables(evaluation: Evaluation) -> list[Table]:
     def row(name: str, rates: Rates) -> list[object]:
         return [name, rates.accuracy, rates.hits, rates.wrong, rates.untaught_accepted]
 
+    if not evaluation.commands:
+        rows = [[*row(s, evaluation.rates(s)), f"{evaluation.word_accuracy(s):.1f}%"] for s in evaluation.streams]
+        return [(["streams", *_RATES, "word accuracy"], rows)]
     return [
         (["streams", *_RATES], [row(stream, evaluation.rates(stream)) for stream in evaluation.streams]),
         (["command", *_RATES], [row(name, evaluation.rates(command=name)) for name in evaluation.commands]),
@@ -75,7 +76,7 @@ def write_clips_report(path: Path, source: Path, evaluation: Evaluation) -> None
         [trial.clip, trial.truth or "untaught", answer.command or f"{_NONE}: {answer.reason}", answer.best or "-"]
         for trial, answer in mistakes[:_WORST]
     ]
-    streams, commands = clip_tables(evaluation)
+    streams, *commands = clip_tables(evaluation)
     report.write_page(
         path,
         f"Evaluation of {source}",
@@ -86,9 +87,8 @@ def write_clips_report(path: Path, source: Path, evaluation: Evaluation) -> None
                 "Accuracy: the nearest command is right. Hits: accepted as the right command. Wrong: accepted as"
                 " another. Untaught clips are those of _other, and those of commands left out of training."
             ),
-            report.heading("Each command"),
-            report.table(*commands),
-            *_confusions(evaluation.commands, [(trial.truth, answer.command) for trial, answer in answers]),
+            *(part for table in commands for part in (report.heading("Each command"), report.table(*table))),
+            *_confusions(evaluation.commands, [(t.truth, answer.command) for t, answer in answers]) * len(commands),
             report.heading("Hits against false events"),
             report.paragraph("A higher sensitivity moves up the curve. The dot is the present one."),
             report.plot("Hits against untaught clips accepted", draw),

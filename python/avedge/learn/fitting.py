@@ -70,9 +70,10 @@ def fit(
             recipes = {name: stream.recipe for name, stream in streams.items() if name in taught}
             commands, classifiers, notes = _fit_default(takes, names, recipes, rules, seed, progress)
     people = len({take.clip.person for take in takes})
+    pauses_s = [take.pauses_s for take in takes if take.command != OTHER]
     return CommandModel(
         commands,
-        {name: streams[name] for name in classifiers},
+        {name: streams[name].allowing(max(each.get(name, 0) for each in pauses_s)) for name in classifiers},
         classifiers,
         dict(sorted(counts.items())),
         people,

@@ -29,6 +29,7 @@ class Take:
     examples: dict[str, list[Example]] = field(default_factory=dict)  # for each stream that holds something
     gaps: dict[str, str] = field(default_factory=dict)  # for each stream that is there but holds nothing, why
     faults: list[str] = field(default_factory=list)
+    pauses_s: dict[str, float] = field(default_factory=dict)
 
     @property
     def command(self) -> str:
@@ -86,7 +87,7 @@ def read_takes(
                 )
                 lesson = cache.remembered(key, partial(stream.lesson, clip, ignored=ignored, augment=augmented[name]))
                 if lesson and lesson.examples:
-                    take.examples[name] = lesson.examples
+                    take.examples[name], take.pauses_s[name] = lesson.examples, lesson.pause_s
                     take.faults.extend(lesson.faults)
                 elif lesson:
                     take.gaps[name] = stream.empty_reason

@@ -50,6 +50,11 @@ class Clip:
 Found = tuple[list[Clip], list[str]]
 
 
+def is_collection(path: Path) -> bool:
+    """A folder or a list, and not one media file."""
+    return path.is_dir() or path.suffix.lower() in _LIST_SUFFIXES | _SPREADSHEET_SUFFIXES
+
+
 def find_clips(source: str | Path, *, labelled: bool) -> Found:
     """The usable clips in a stable order, and one line for each problem with the rest.
 

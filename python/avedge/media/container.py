@@ -50,7 +50,9 @@ def open_media(path: Path) -> Iterator["MediaFile"]:
         with av.open(f"file:{path.absolute()}", container_options=_OPTIONS, **_TAGS) as container:
             yield MediaFile(path, container)
     except av.FFmpegError:
-        raise ClipError(f"{path}: is damaged, or is not audio or video; save it again as WAV or MP4") from None
+        raise ClipError(
+            f"{path}: is cut off, is damaged, or is not audio or video; save it again as WAV or MP4"
+        ) from None
     except OSError as error:
         raise ClipError(f"{path}: {error.strerror}; check the path and its permissions") from None
     except SettingError as error:  # samples that are not numbers

@@ -104,25 +104,22 @@ class Arbiter:
         return decisions
 
     def _must_wait(self, candidate: _Candidate, now_s: float, controls: Controls) -> bool:
-        """For it to turn out the start of a longer command, or for another stream to finish what it has begun."""
-        waited_s, near = now_s - candidate.segment.end_s, self._near(candidate)
-        if waited_s < self._fusion.wait_s and any(map(self._may_be_prefix, [candidate, *near])):
+        """For it to turn out the start of a longer command, or for a stream to finish what it has begun."""
+        fusion, waited_s, near = self._fusion, now_s - candidate.segment.end_s, self._near(candidate)
+        if waited_s < fusion.wait_s and any(map(self._may_be_prefix, [candidate, *near])):
             return True
         # A gesture that holds still for a moment may go on. Unless it agrees already, it could yet object.
-        paused = {c.stream: c.segment.start_s for c in near if not c.segment.final and not self._agree(candidate, c)}
-        for stream, classifier in self._model.classifiers.items():
-            since_s = paused.get(stream, self._active_since_s.get(stream))
-            if (
-                since_s is None
-                or stream == candidate.stream
-                or controls.is_muted(self.segmenters[stream].medium, now_s, now_s)
-            ):
-                continue
-            usual = now_s - since_s <= _SLOWEST_PACE * max(classifier.lengths_s)
-            if now_s - since_s <= classifier.longest_s and waited_s < (
-                self._fusion.long_wait_s if usual else self._fusion.wait_s
-            ):
-                return True
+        doubted = [each for other in near if not self._agree(candidate, other) for each in (candidate, other)]
+        unfinished = {s: since_s for s, since_s in self._active_since_s.items() if s != candidate.stream}
+        unfinished |= {each.stream: each.segment.start_s for each in doubted if not each.segment.final}
+        for stream, since_s in unfinished.items():
+            if since_s is not None and not controls.is_muted(self.segmenters[stream].medium, now_s, now_s):
+                classifier = self._model.classifiers[stream]
+                usual = now_s - since_s <= _SLOWEST_PACE * max(classifier.lengths_s)
+                if now_s - since_s <= classifier.longest_s and waited_s < (
+                    fusion.long_wait_s if usual else fusion.wait_s
+                ):
+                    return True
         return False
 
     def _may_be_prefix(self, candidate: _Candidate) -> bool:
@@ -130,11 +127,16 @@ class Arbiter:
             return False
         return int(candidate.scores.llrs.argmax()) in self._model.classifiers[candidate.stream].prefixes
 
-    def _agree(self, *candidates: _Candidate) -> bool:
-        """Whether the best classes of them all belong to one command."""
-        classes = self._model.commands.classes
-        best = tuple(int(each.scores.llrs.argmax()) if each.scores else None for each in candidates)
-        return best in zip(*(classes[each.stream] for each in candidates), strict=True)
+    def _agree(self, first: _Candidate, second: _Candidate) -> bool:
+        """Whether both name one command, and neither by mere chance."""
+        least_llr = self._fusion.clear - self._fusion.agreement
+        if not (first.scores and second.scores) or min(first.scores.llrs.max(), second.scores.llrs.max()) < least_llr:
+            return False
+        classes, best = (
+            self._model.commands.classes,
+            (int(first.scores.llrs.argmax()), int(second.scores.llrs.argmax())),
+        )
+        return best in zip(classes[first.stream], classes[second.stream], strict=True)
 
     def _judge(self, candidate: _Candidate, read_s: float, controls: Controls) -> list[Decision]:
         """Together with the best free segment that each other stream has nearby."""

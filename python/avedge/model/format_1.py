@@ -105,6 +105,6 @@ def _words(old: _Json) -> _Json:
     return old | {
         "lexicon": old["lexicon"] | {"stay_probabilities": old["lexicon"]["stay_chances"]},
         "mfcc": old["voice_graph"],
-        "endpointing": _ENDPOINTING,
+        "endpointing": _ENDPOINTING | {"margin_s": 0.9, "pause_s": 0.44},  # what suits its training clips
         "limits": _LIMITS,
     }

@@ -90,7 +90,7 @@ class Kernel:
 
     @property
     def titles(self) -> list[str]:
-        return [*(f"chi2 of {term.bag}" for term in self.histograms), "alignment"]
+        return [*(f"chi2 of {term.bag}" for term in self.histograms), "DTW"]
 
     def quantise(self, whitened: Observation) -> dict[str, Indices]:
         return {

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from avedge.features.observation import Observation
 from avedge.media.clips import Clip
@@ -67,6 +67,7 @@ class Lesson(NamedTuple):
 
     examples: list[Example]  # the take as it is comes first; none if it holds nothing
     faults: tuple[str, ...] = ()  # for the advice, each as in "is clipped"
+    pause_s: float = 0.0  # the longest within the take
 
 
 class Stream(ABC):
@@ -112,6 +113,10 @@ class Stream(ABC):
     def option(self) -> str | bytes:
         """The value of the training option that is named after it, with a file's content for its name."""
         return ""
+
+    def allowing(self, pause_s: float) -> Self:
+        """With a segmenter that does not split a command at such a pause, if it can be set so."""
+        return self
 
     def observe(self, segment: Segment) -> Observation | None:
         """`embed`, but only once: evaluating decides on each clip several times."""

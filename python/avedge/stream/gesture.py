@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from types import ModuleType
+from typing import Self
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from avedge.stream.base import Example, Lesson, Segment, Segmenter, Stream, Upda
 from avedge.stream.movements import PAUSES, Movement, MovementFinder, Pauses
 from avedge.stream.recipe import DTW, Blend, Recipe
 
+_SLOWEST_PACE = 2
+_LONGEST_HOLD_S = 1.9  # gestures two seconds apart stay two
 DENSE, STIP = "dense", "stip"
 # By the names that `--gesture` takes: modules with TITLE, VERSION, CODEWORDS, TERM_WEIGHTS and observe.
 _DESCRIPTORS = {DENSE: "avedge.features.gesture.describe", STIP: "avedge.features.stip.describe"}
@@ -115,7 +118,14 @@ class GestureStream(Stream):
         variants = TRAINING_VARIANTS if augment else (AS_IS,)
         seen = [(self._describer.observe(motions, variant), variant) for variant in variants]
         examples = [Example(_halved(each), variant == AS_IS, variant.mirrored) for each, variant in seen if each]
-        return Lesson(examples if len(examples) == len(variants) else [])
+        if len(examples) < len(variants):
+            return Lesson([])
+        moving_s = [step.time_s for step in trimmed(motions) if step.moving]
+        return Lesson(examples, pause_s=float(np.diff(moving_s).max(initial=0)))
+
+    def allowing(self, pause_s: float) -> Self:
+        hold_s = min(max(self.pauses.hold_s, _SLOWEST_PACE * pause_s), _LONGEST_HOLD_S)
+        return replace(self, pauses=replace(self.pauses, hold_s=hold_s))
 
 
 GestureStream.schema = Record(GestureStream, descriptors=str, pauses=PAUSES)

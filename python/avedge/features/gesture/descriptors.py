@@ -51,7 +51,7 @@ def embeddings(maps: Channels) -> Floats:
 
 
 def _points(mass: Floats) -> Points:
-    """Points as dense as `mass`, without chance: evenly spaced along its running sum."""
+    """Systematic sampling in proportion to `mass`: evenly spaced along its running sum."""
     running = np.cumsum(mass, dtype=np.float64)
     flat = np.searchsorted(running, (np.arange(_POINTS) + 0.5) / _POINTS * running[-1])
     step, row, column = np.unravel_index(flat, mass.shape)

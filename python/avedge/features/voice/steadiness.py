@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from avedge.arrays import Floats
-from avedge.features.cepstra import BLOCK_SAMPLES, band_powers
+from avedge.features.bands import BLOCK_SAMPLES, band_powers
 
 _SMOOTHING_BLOCKS = 4  # 64 ms
 _STEADY_DB = 8.0  # white, pink and brown noise of up to 3 s reach 7.3 by chance

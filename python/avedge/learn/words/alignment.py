@@ -1,4 +1,4 @@
-"""Finds each frame's state from the sound and the transcripts alone, by Viterbi training from a flat start."""
+"""Forced alignment: each frame's state from the sound and the transcripts, by Viterbi training from a flat start."""
 
 from collections.abc import Iterator, Sequence
 

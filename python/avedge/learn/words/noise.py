@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 
 from avedge.arrays import Floats
-from avedge.features.cepstra import band_powers
+from avedge.features.bands import band_powers
 from avedge.media.sound import SAMPLE_RATE
 
 _KNOTS_HZ = (60, 250, 500, 1000, 2000, 4000, 8000)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from avedge.arrays import Floats
-from avedge.features.cepstra import neighbours
+from avedge.features.bands import neighbours
 
 
 @dataclass(frozen=True, eq=False)

@@ -99,7 +99,8 @@ class WordModel:
     sentences: int
     people: int
     advice: tuple[str, ...]
-    endpointing: Endpointing = field(default_factory=Endpointing)
+    # The level, the SNR and the mean mouth need as much rest around a sentence as the training clips have.
+    endpointing: Endpointing = field(default_factory=lambda: Endpointing(margin_s=0.9, pause_s=0.44))
     limits: confidence.Limits = field(default_factory=confidence.Limits)
 
     def __str__(self) -> str:

@@ -94,11 +94,11 @@ def _stream_errors(result: Result, part: str) -> list[float]:
 
 
 def _unsupervised(levels: list[Result], result: Result, part: str, variance_ratio: float) -> Doubles:
-    """A weight for each sentence, as a trained model sets it: from the clarity of its sound, and nothing else of it."""
+    """A weight for each sentence, as a trained model sets it: from the SNR of its sound, and nothing else of it."""
     known = sorted((each["tuning_clarities_db"].mean(), _stream_errors(each, "tuning")[0]) for each in levels)
-    clarities_db, errors = zip(*known, strict=True)
+    snrs_db, errors = zip(*known, strict=True)
     lips = _stream_errors(result, "tuning")[1]
-    voice = (expected_error(clarity_db, clarities_db, errors) for clarity_db in result[f"{part}_clarities_db"])
+    voice = (expected_error(measured_db, snrs_db, errors) for measured_db in result[f"{part}_clarities_db"])
     return np.array([weights.from_errors([error, lips], [1, variance_ratio])[0] for error in voice])
 
 
