@@ -5,6 +5,7 @@ import json
 import os
 import time
 
+import numpy as np
 import psutil
 import pytest
 
@@ -118,14 +119,14 @@ def test_tls_and_credentials_which_never_reach_the_log(run, camera, tmp_path):
         assert "s3cret" not in "".join(watcher.texts(HEALTH))
 
 
-def test_a_reader_of_stdout_that_was_busy_gets_no_stale_line(run, microphone):
+def test_events_that_go_stale_behind_an_unread_line_of_stdout_are_dropped(run, microphone):
     daemon = run(max_age_s=2, read_stdout=False)
     daemon.until_said("is open")
-    microphone.play(take("come here").sound)
-    daemon.until_said("dropped event 1", "stdout")
+    microphone.play(np.concatenate([take("come here").sound, take("turn left").sound]))
+    daemon.until_said("dropped event 2", "stdout")
     daemon.read_stdout()
     microphone.play(take("stop").sound)
-    assert daemon.until_events(1) == ["stop"]
+    assert daemon.until_events(2) == ["come here", "stop"]
 
 
 def test_a_closed_stdout_ends_the_daemon_only_if_it_was_the_one_output(run, microphone, broker):

@@ -116,5 +116,5 @@ def _hear_stdin(recognizer: "Recognizer", settings: "Settings") -> Iterator["Eve
     from avedge.live.sources.microphone import stdin_sounds
 
     for sound in stdin_sounds(settings.microphone):
-        yield from recognizer.push(sound)
+        yield from recognizer.push_audio(*sound)
     yield from recognizer.flush()

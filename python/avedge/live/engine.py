@@ -19,6 +19,7 @@ from avedge.live.sharing import Sharing
 from avedge.live.sources.device import ABSENT, ENDED, OK, STARTING, Device
 from avedge.live.sources.makers import source_makers
 from avedge.live.sources.source import Source
+from avedge.media.decode import Sound
 from avedge.media.medium import MEDIA, PICTURE, SOUND, Piece
 from avedge.recognise.contract import Model, checked_sensitivity
 from avedge.recognise.events import Event, NearMiss
@@ -279,7 +280,10 @@ class Engine:
             )
             for stream, span in list(self._mutes.items()):
                 self._recognizer.mute(stream, *span)
-        self._emit(self._recognizer.push(piece._replace(time_s=piece.time_s - self.origin_s)))
+        if isinstance(piece, Sound):
+            self._emit(self._recognizer.push_audio(piece.samples, piece.sample_rate, piece.time_s - self.origin_s))
+        else:
+            self._emit(self._recognizer.push_frame(piece.image, piece.time_s - self.origin_s))
 
     def _emit(self, events: list[Event]) -> None:
         for event in events:

@@ -1,6 +1,7 @@
 """The daemon's settings, from one TOML file. msgspec checks their types and ranges."""
 
 import difflib
+import re
 import socket
 import tomllib
 from collections.abc import Mapping
@@ -111,7 +112,10 @@ class Settings:
             if isinstance(error.__cause__, SettingError):
                 raise error.__cause__ from None
             problem, _, place = str(error).partition(" - at `$.")
-            raise SettingError(f"{place[:-1]}: {'expected a path' if error.__cause__ else problem.lower()}") from None
+            wanted = re.sub(r"`(\w+).*?`", lambda kind: _KINDS.get(kind[1], kind[1]), problem.removeprefix("Expected "))
+            raise SettingError(
+                f"{place[:-1]}: give {'a path' if error.__cause__ else wanted.split(', got')[0]}"
+            ) from None
 
 
 def _merged(known: dict[str, Any], table: Mapping[str, object], prefix: str) -> dict[str, Any]:
