@@ -18,6 +18,7 @@ from avedge.limits import MAX_CHANNELS, MAX_FRAME_SIDE_PX, MAX_SAMPLE_RATE, MIN_
 
 OFF, STDIN = "none", "-"
 INCLUDE = "include"
+_KINDS = {"str": "text in quotes", "int": "a whole number", "float": "a number", "bool": "true or false"}
 _SidePx = Annotated[int, Meta(ge=64, le=MAX_FRAME_SIDE_PX)]
 
 
@@ -112,10 +113,12 @@ class Settings:
             if isinstance(error.__cause__, SettingError):
                 raise error.__cause__ from None
             problem, _, place = str(error).partition(" - at `$.")
-            wanted = re.sub(r"`(\w+).*?`", lambda kind: _KINDS.get(kind[1], kind[1]), problem.removeprefix("Expected "))
-            raise SettingError(
-                f"{place[:-1]}: give {'a path' if error.__cause__ else wanted.split(', got')[0]}"
-            ) from None
+            wanted = re.sub(
+                r"`(\w+).*?`",
+                lambda kind: _KINDS.get(kind[1], kind[1]),
+                problem.split(", got")[0].removeprefix("Expected "),
+            )
+            raise SettingError(f"{place[:-1]}: give {'a path' if error.__cause__ else wanted}") from None
 
 
 def _merged(known: dict[str, Any], table: Mapping[str, object], prefix: str) -> dict[str, Any]:
