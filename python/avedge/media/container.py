@@ -27,7 +27,7 @@ _OPTIONS = {
 _EXACTLY_SEEKABLE = {"aiff", "flac", "matroska", "mov", "mp3", "ogg", "w64", "wav"}
 _LENGTH_GUESSED_FROM_BIT_RATE = {"aac", "amr", "mp3"}
 _DECLARES_LENGTH = {"aiff", "flac", "matroska", "mov"}
-_LAST_PACKET_S = 0.1  # whose length may not be stated
+_LAST_PACKET_S = 0.1
 _WARM_UP_S = 1.0  # audio decoders need the packets before the first one that is wanted
 _CHUNK_S = 0.1
 _JITTER_S = 0.04  # audio timestamps that stray less than this are rounding, not gaps
@@ -149,10 +149,13 @@ class MediaFile:
             self._container.seek(int((self._origin_s + from_s - _WARM_UP_S) / stream.time_base), stream=stream)
         good = bad = 0
         decode = stream.codec_context.decode
-        read_s = 0.0
+        read_s, slack_s = 0.0, _LAST_PACKET_S
         for packet in self._container.demux():  # of every stream, as the declared length is that of the longest
             if packet.pts is not None and packet.time_base:
-                read_s = max(read_s, float((packet.pts + (packet.duration or 0)) * packet.time_base) - self._origin_s)
+                end_s = float((packet.pts + (packet.duration or 0)) * packet.time_base) - self._origin_s
+                if read_s and not packet.duration:  # the last frame of a slow video may last as long as any other
+                    slack_s = max(slack_s, end_s - read_s)
+                read_s = max(read_s, end_s)
             if packet.stream is not stream:
                 continue
             try:
@@ -164,7 +167,7 @@ class MediaFile:
             yield from frames
         # An MP3 declares its length only in a Xing header, which also gives it a start after 0.
         declares = self._format in _DECLARES_LENGTH or (self._format == "mp3" and self._origin_s > 0)
-        if declares and read_s + _LAST_PACKET_S < LEAST_SHARE * (self.duration_s or 0):
+        if declares and read_s + slack_s < LEAST_SHARE * (self.duration_s or 0):
             raise ClipError(f"{self.path}: {_CUT_OFF}")
         if bad > (2 + good / 50 if good else 0):
             raise ClipError(f"{self.path}: its {stream.type} is damaged; copy or record it again")
