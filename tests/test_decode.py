@@ -283,7 +283,7 @@ def test_huge_frames_are_refused(make):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        *((f"a.{suffix}", "") for suffix in ("wav", "aiff", "mp3", "m4a", "opus", "ogg", "flac", "webm", "avi")),
+        *((f"a.{suffix}", "") for suffix in ("wav", "aiff", "mp3", "m4a", "opus", "ogg", "flac", "webm", "avi", "flv")),
         ("a.wav", "-rf64 always"),
         ("a.mp4", "-movflags faststart"),
         ("a.mp4", "-movflags empty_moov"),
@@ -297,7 +297,20 @@ def test_a_cut_off_file_is_refused(make, name, options):
         read(path)
 
 
-@pytest.mark.parametrize("kind", ["wav", "webm", "mp3", "flac", "ogg"])
+def test_a_subtitle_that_outlasts_the_sound_hides_no_cut_and_is_none(make, tmp_path):
+    (tmp_path / "s.srt").write_text("1\n00:00:00,100 --> 00:00:09,000\nhello\n")
+    path = make("a.mkv", f"{sweep(3)} -i {tmp_path / 's.srt'} -c:a flac")
+    assert len(read(path)[0]) > 2.9 * SAMPLE_RATE
+    os.truncate(path, path.stat().st_size * 6 // 10)
+    with pytest.raises(ClipError, match="is cut off"):
+        read(path)
+
+
+def test_theoras_repeated_frames_are_passed_over(make):
+    assert len(read(make("a.ogv", "-f lavfi -i testsrc=d=1:r=10:s=64x48 -r 30 -q:v 7"))[1]) >= 10
+
+
+@pytest.mark.parametrize("kind", ["wav", "webm", "mp3", "flac", "ogg", "avi"])
 def test_a_streamed_file_with_no_true_length_is_read(make, kind):
     sound, _ = read(make(f"a.{kind}", f"{sweep(1)} -f {kind}", piped=True))
     assert len(sound) == pytest.approx(SAMPLE_RATE, rel=0.06)

@@ -87,4 +87,5 @@ def test_a_model_is_evaluated_on_other_clips(cli, demo_model_file, demo_clips, t
     figures = json.loads(cli("evaluate", demo_model_file, clips, "--json", "--report", tmp_path / "r.html")[1])
     counts = {name: (each["count"], each["total"]) for name, each in figures["streams"]["all"].items()}
     assert counts == {"accuracy": (3, 9), "hits": (3, 9), "wrong": (6, 9), "untaught_accepted": (3, 3)}
+    assert "is trained already" in cli("evaluate", demo_model_file, clips, "--priority", "stop")[2]
     assert "own labels" in cli("evaluate", demo_model_file, clips, "--truth", clips)[2]

@@ -104,6 +104,20 @@ def test_a_conflict_gives_no_event_but_a_near_miss_unless_it_is_a_priority(demo_
 
 
 @speaks
+@pytest.mark.parametrize(("phrase", "expected"), [("come here", []), ("stop", ["stop"])])
+def test_a_stray_sound_does_not_take_a_gesture_away_from_the_phrase_after_it(demo_model, phrase, expected):
+    events = recognise(demo_model, *perform(6, [(0.8, "hm"), (2.5, phrase)], [(1, "raise hand", 1.5)]))
+    assert [(event.command, event.streams["voice"].best) for event in events] == [(name, name) for name in expected]
+
+
+@speaks
+def test_a_conflict_is_seen_across_a_pause_in_the_gesture(demo_model):
+    sound, frames = perform(5, [(1.1, "come here")], [(1, "raise hand", 1.5)])
+    held = frames[:19] + [frames[19]] * 10 + frames[19:-10]
+    assert commands_in(demo_model, sound, held) == []
+
+
+@speaks
 def test_a_gesture_alone_counts_unless_the_command_is_marked(demo_model):
     scene = perform(4, [], [(1, "raise hand", 1.5)])
     assert commands_in(demo_model, *scene) == ["stop"]

@@ -1,4 +1,4 @@
-"""Synthetic noises, rooms and microphones, to hear a clean take as a robot might."""
+"""Augmentation: synthetic noises, reverberation and microphone responses."""
 
 import numpy as np
 import soxr

@@ -26,7 +26,7 @@ _RIVAL_STRIDE = 8
 def losses(
     student: Student, spectra: torch.Tensor, windows: torch.Tensor, speech: torch.Tensor, wanted: torch.Tensor
 ) -> torch.Tensor:
-    """Three aims: mark the speech, give the teacher's frame, and be nearer to it than to those of other words.
+    """Three losses: mark the speech, give the teacher's frame, and be nearer to it than to those of other words.
 
     The second is a squared distance, whose best answer shrinks with doubt: so a frame's length is its condition.
     """
@@ -35,7 +35,7 @@ def losses(
     likeness = (directions.bfloat16() @ wanted[rivals].bfloat16().T).float()
     usable = (windows[:, None] != windows[rivals]) * speech[rivals]
     own = (directions * wanted).sum(1)
-    # Other sounds get a short frame of their own, which matches no word.
+    # Other sounds get one target of a small norm, which matches no word.
     goals, shares = torch.where(speech[:, None] > 0, wanted, NO_SPEECH), speech + 0.3 * (1 - speech)
     contrast = torch.log1p((torch.exp((likeness - own[:, None]) / TEMPERATURE) * usable).sum(1))
     return torch.stack(
@@ -71,7 +71,7 @@ def distil(lessons: Lessons, steps: int, checkpoint: Path) -> Student:
 
 
 def evened_out(student: Student, lessons: Lessons) -> Floats:
-    """A matrix for the frames. It lifts the directions that the student is shy in, and gives clear speech length 1."""
+    """A projection that restores the variance which the student lacks, and gives clear speech a norm of 1."""
     rng, tracks = np.random.default_rng(0), []
     for spectra, speech, _ in (lessons.window(40, 1, rng) for _ in range(1_000)):
         with torch.no_grad():

@@ -19,7 +19,7 @@ WIDTH = 384
 HIDDEN = 192
 DIMENSIONS = 96
 PAIRS = 64  # in a batch
-RIVALS = 4  # the most alike of the batch, against which each pair is held
+RIVALS = 4  # hard negatives for each pair: the most alike of the batch
 MARGIN = 0.15
 TEMPERATURE = 0.07
 TEACHER_WEIGHT = 20
@@ -42,7 +42,7 @@ class Head(nn.Module):
         return described.float(), self.speech(functional.gelu(hidden))[:, 0].float()
 
     def scale_to_unit(self, clean: list[NDArray[np.float16]]) -> None:
-        """Gives these standardised frames a length of about 1. Doubtful sound then comes out shorter."""
+        """Scales these standardised frames to a norm of about 1. Noisy sound then has a smaller one."""
         with torch.no_grad():
             length = torch.cat([self(torch.from_numpy(frames).float())[0] for frames in clean]).norm(dim=1).mean()
             for parameter in self.last.parameters():
@@ -74,14 +74,14 @@ def targets(taught: list[NDArray[np.float16]]) -> list[Floats]:
 
 
 def _pair(group: list[Hearing], rng: Generator) -> tuple[Hearing, Hearing]:
-    """Any hearing, and a fairly clean one that stands for a take: in another voice, where there is one."""
+    """A positive pair: any augmented copy, and a fairly clean one, in another voice if there is one."""
     take = group[rng.integers(group[-1].voice + 1)]
     others = [each for each in group if each is not take and (each.voice != take.voice or not group[-1].voice)]
     return others[rng.integers(len(others))], take
 
 
 def _contrast(described: torch.Tensor, lengths: list[int]) -> torch.Tensor:
-    """The first half of the tracks are heard and the second are takes, pair by pair."""
+    """The first half of the sequences are queries, and the second their positives."""
     starts = np.concatenate([[0], np.cumsum(lengths)])
     tracks = np.split(described.detach().numpy(), starts[1:-1])
     takes, steps, matches, pairs = np.concatenate(tracks[PAIRS:]), [], [], []
@@ -104,7 +104,7 @@ def _contrast(described: torch.Tensor, lengths: list[int]) -> torch.Tensor:
 
 
 def train_head(groups: list[list[Hearing]], wanted: list[Floats], steps: int, rng: Generator) -> Head:
-    """Three aims: mark the speech, give the teacher's frames for the clean piece, and align the pairs best."""
+    """Three losses: mark the speech, give the teacher's frames for the clean piece, and align the pairs best."""
     head, losses = Head(), []
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps, pct_start=0.1)
@@ -142,7 +142,7 @@ def train_head(groups: list[list[Hearing]], wanted: list[Floats], steps: int, rn
 
 
 def phrase_marker(head: Head, phrases: list[Hearing]) -> Weights:
-    """A second marking layer. The head's own has heard only words, and gives up after about a second and a half."""
+    """A second speech classifier. The head's own was trained on words, and fails past about 1.5 s."""
     inputs = []
     with torch.no_grad(), head.speech.register_forward_pre_hook(lambda _, given: inputs.append(given[0].numpy())):
         for each in phrases:

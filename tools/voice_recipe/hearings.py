@@ -1,4 +1,4 @@
-"""What the head learns from: pieces of speech, each heard by whisper several times over, in different conditions."""
+"""The head's training data: whisper's embeddings of several augmented copies (hearings) of each piece of speech."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What the built-in encoder learns from: pieces of speech as a robot might hear them, beside the teacher's frames."""
+"""The built-in encoder's training data: augmented pieces of speech, with the teacher's embeddings as targets."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -38,7 +38,7 @@ class Conditions:
 
     noises: Floats  # [noises, NOISE_SAMPLES], each of power 1
     rooms: list[Floats]
-    throats: Floats  # [throats, bins, BANDS]: mel banks on warped frequencies, as for a larger or smaller person
+    throats: Floats  # [throats, bins, BANDS]: mel banks for vocal tract length perturbation
     colours: Floats  # [colours, BANDS]: microphones
 
     @classmethod

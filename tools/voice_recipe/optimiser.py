@@ -1,4 +1,4 @@
-"""How the built-in encoder descends."""
+"""The built-in encoder's optimiser, and the schedule of its learning rate."""
 
 import torch
 from torch import nn

@@ -122,7 +122,7 @@ def _near(op: Graph, count: Tensor, offsets: list[int]) -> Tensor:
 
 
 def _quarters(op: Graph, count: Tensor, reaches: tuple[int, ...]) -> dict[int, Tensor]:
-    """For each reach, the four quarters of rows that make a block's input. Few nodes matter more than few sums."""
+    """For each reach, the four quarters of rows that make a block's input. Fewer nodes run faster than fewer sums."""
     kinds = sorted(set(reaches))
     rows = _near(op, count, [reach * side for reach in kinds for side in (-1, 0, 0, 1)])
     places = op("Add", op("Mul", rows, 4), np.tile(np.arange(4), len(kinds)))

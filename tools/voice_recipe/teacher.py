@@ -1,4 +1,4 @@
-"""What the built-in encoder learns to say: whisper-small's frames for clean speech, less the speaker."""
+"""The distillation targets: whisper-small's frames for clean speech, less the speaker."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class Projection:
 
 
 def fit_projection(pieces: list[Piece], listen: Callable[[Floats], Frames], rng: Generator) -> Projection:
-    """Onto the directions that differ most between sounds and least between hearings of one sound."""
+    """LDA: onto the directions that differ most between sounds and least between copies of one sound."""
     tracks = [listen(piece.sound) for piece in pieces]
     frames, places = np.concatenate(tracks).astype(np.float32), np.concatenate([_places(each) for each in tracks])
     means = np.stack([frames[places == place].mean(axis=0) for place in range(_PLACES)])
@@ -70,7 +70,7 @@ def fit_projection(pieces: list[Piece], listen: Callable[[Floats], Frames], rng:
     unwanted = _scatter(np.concatenate(changes)) / 2 + _scatter(voices)
     unwanted += 0.1 * np.diag(unwanted).mean() * np.eye(_COMPONENTS)
     ratios, kept = scipy.linalg.eigh(np.diag(variances[-_COMPONENTS:]), unwanted)
-    # Evening out the directions a little helps to tell near words apart.
+    # Partial whitening helps to tell near words apart.
     return Projection(means, (strongest.matrix @ (kept / ratios**0.15)[:, -DIMENSIONS:]).astype(np.float32))
 
 

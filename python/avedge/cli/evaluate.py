@@ -38,6 +38,11 @@ def run(options: Namespace) -> None:
         check_writable(options.report)
         if options.report.suffix.lower() not in (".html", ".htm"):
             raise SettingError(f"{options.report}: could overwrite your own data; give a name such as report.html")
+    asked = [name for name, value in training(options).items() if value and value != "default"]
+    if asked and (options.recording or options.audio or options.video):
+        raise SettingError(
+            f"{options.source}: is trained already; leave out the options of train, or train again with them"
+        )
     if options.recording and is_collection(options.recording):
         if options.truth or options.audio or options.video:
             raise SettingError(

@@ -24,8 +24,8 @@ class Likeness:
 
     @property
     def same(self) -> NDArray[np.bool_]:
-        """Long phrases that differ in one word are alike too, but are not confused. Nor, at times, is one phrase
-        recorded at two sittings, so the most alike of all count as the same regardless."""
+        """Classes are the same if they are both similar and confused: long phrases that differ in one word are only
+        similar. One phrase recorded at two sittings may not be confused, so a very high similarity is enough."""
         return (self.alike > 0.75) & (self.confused > 0.2) | (self.alike > 0.88) | np.eye(len(self.alike), dtype=bool)
 
 

@@ -68,6 +68,9 @@ def train(
         for name, rule in rules.items()
         if name not in names
     ]
+    notes += [
+        f"{name!r} is no longer {rule}" for name, rule in in_force(inherited).items() if name in names - rules.keys()
+    ]
     ignored = {
         digest(path) for t in takes if t.command == OTHER and t.examples and (path := t.clip.audio or t.clip.video)
     }

@@ -1,5 +1,7 @@
 """One open media file: its streams, its clock and its decoded frames. Importing this loads PyAV."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,8 +27,8 @@ _OPTIONS = {
     "protocol_whitelist": "file",
 }
 _EXACTLY_SEEKABLE = {"aiff", "flac", "matroska", "mov", "mp3", "ogg", "w64", "wav"}
-_LENGTH_GUESSED_FROM_BIT_RATE = {"aac", "amr", "mp3"}
-_DECLARES_LENGTH = {"aiff", "flac", "matroska", "mov"}
+_LENGTH_MAY_BE_WRONG = {"aac", "amr", "avi", "mp3"}  # guessed from the bit rate, or a placeholder from a pipe
+_DECLARES_LENGTH = {"aiff", "flac", "flv", "matroska", "mov"}
 _LAST_PACKET_S = 0.1
 _WARM_UP_S = 1.0  # audio decoders need the packets before the first one that is wanted
 _CHUNK_S = 0.1
@@ -34,7 +36,7 @@ _JITTER_S = 0.04  # audio timestamps that stray less than this are rounding, not
 _THREADED_FROM_PIXELS = 1280 * 720
 # Old taggers write Latin-1. PyAV 18, the last for Python 3.11, fails on that unless told; 19 has no such option.
 _TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-_CUT_OFF = "is cut off; copy or record it again"
+_CUT_OFF = "is cut off; copy or record it again, or convert what is left of it"
 
 
 @contextmanager
@@ -79,7 +81,7 @@ class MediaFile:
         self.duration_s = container.duration / av.time_base if container.duration else None
         if self._format == "matroska" and self.duration_s and self.duration_s > self._origin_s > 0:
             self.duration_s -= self._origin_s  # it states the time of its end
-        self.duration_is_exact = self._format not in _LENGTH_GUESSED_FROM_BIT_RATE
+        self.duration_is_exact = self._format not in _LENGTH_MAY_BE_WRONG
 
     def sounds(self, from_s: float = 0.0) -> Iterator[tuple[Floats, int, float]]:
         """Mono chunks with their rate and time, from `from_s` or earlier. Time skips over gaps and never goes back."""
@@ -149,14 +151,16 @@ class MediaFile:
             self._container.seek(int((self._origin_s + from_s - _WARM_UP_S) / stream.time_base), stream=stream)
         good = bad = 0
         decode = stream.codec_context.decode
-        read_s, slack_s = 0.0, _LAST_PACKET_S
+        ends_s, slack_s = defaultdict[int, float](float), _LAST_PACKET_S
         for packet in self._container.demux():  # of every stream, as the declared length is that of the longest
             if packet.pts is not None and packet.time_base:
+                before_s = ends_s[packet.stream_index]
                 end_s = float((packet.pts + (packet.duration or 0)) * packet.time_base) - self._origin_s
-                if read_s and not packet.duration:  # the last frame of a slow video may last as long as any other
-                    slack_s = max(slack_s, end_s - read_s)
-                read_s = max(read_s, end_s)
-            if packet.stream is not stream:
+                if before_s and not packet.duration:  # the last frame of a slow video may last as long as any other
+                    slack_s = max(slack_s, end_s - before_s)
+                ends_s[packet.stream_index] = max(before_s, end_s)
+            # Theora repeats a frame by an empty packet, which a decoder takes for the end.
+            if packet.stream is not stream or (not packet.size and packet.pts is not None):
                 continue
             try:
                 frames = decode(packet)
@@ -167,7 +171,9 @@ class MediaFile:
             yield from frames
         # An MP3 declares its length only in a Xing header, which also gives it a start after 0.
         declares = self._format in _DECLARES_LENGTH or (self._format == "mp3" and self._origin_s > 0)
-        if declares and read_s + slack_s < LEAST_SHARE * (self.duration_s or 0):
+        short = max(ends_s.values(), default=0) + slack_s < LEAST_SHARE * (self.duration_s or 0)
+        own_short = ends_s[stream.index] + self._origin_s + slack_s < LEAST_SHARE * _tagged_end_s(stream)
+        if declares and (short or (own_short and self._format == "matroska")):
             raise ClipError(f"{self.path}: {_CUT_OFF}")
         if bad > (2 + good / 50 if good else 0):
             raise ClipError(f"{self.path}: its {stream.type} is damaged; copy or record it again")
@@ -187,6 +193,12 @@ class MediaFile:
                 f"{self.path}: its {width}x{height} frames are over the limit of {MAX_FRAME_SIDE_PX} pixels a side;"
                 " scale it down"
             )
+
+
+def _tagged_end_s(stream: AudioStream | VideoStream) -> float:
+    """Matroska's length of one stream, which shows a cut even where a subtitle outlasts it; 0 if it has none."""
+    tag = re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", ""))
+    return 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3]) if tag else 0.0
 
 
 def _is_default(stream: AudioStream | VideoStream) -> bool:

@@ -1,5 +1,6 @@
 """Says when to decide, and which segments of different streams belong to one command."""
 
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,10 @@ class _Candidate:
     judged: bool = False
     gave: str | None = None  # the command of the event that it was part of
     joined: set[str] = field(default_factory=set)  # the streams that have had their part in that event
+
+    @property
+    def best_llr(self) -> float:
+        return float(self.scores.llrs.max()) if self.scores else -math.inf
 
     def gap_s(self, other: "_Candidate") -> float:
         return max(self.segment.start_s - other.segment.end_s, other.segment.start_s - self.segment.end_s)
@@ -104,13 +109,14 @@ class Arbiter:
         return decisions
 
     def _must_wait(self, candidate: _Candidate, now_s: float, controls: Controls) -> bool:
-        """For it to turn out the start of a longer command, or for a stream to finish what it has begun."""
+        """Whether it may yet be the start of a longer command, or a stream has a segment under way."""
         fusion, waited_s, near = self._fusion, now_s - candidate.segment.end_s, self._near(candidate)
         if waited_s < fusion.wait_s and any(map(self._may_be_prefix, [candidate, *near])):
             return True
         # A gesture that holds still for a moment may go on. Unless it agrees already, it could yet object.
         doubted = [each for other in near if not self._agree(candidate, other) for each in (candidate, other)]
-        unfinished = {s: since_s for s, since_s in self._active_since_s.items() if s != candidate.stream}
+        # Its own stream counts too if it is in doubt: it may be a cough, with the real phrase under way.
+        unfinished = {s: since_s for s, since_s in self._active_since_s.items() if s != candidate.stream or doubted}
         unfinished |= {each.stream: each.segment.start_s for each in doubted if not each.segment.final}
         for stream, since_s in unfinished.items():
             if since_s is not None and not controls.is_muted(self.segmenters[stream].medium, now_s, now_s):
@@ -130,7 +136,7 @@ class Arbiter:
     def _agree(self, first: _Candidate, second: _Candidate) -> bool:
         """Whether both name one command, and neither by mere chance."""
         least_llr = self._fusion.clear - self._fusion.agreement
-        if not (first.scores and second.scores) or min(first.scores.llrs.max(), second.scores.llrs.max()) < least_llr:
+        if not (first.scores and second.scores) or min(first.best_llr, second.best_llr) < least_llr:
             return False
         classes, best = (
             self._model.commands.classes,
@@ -140,7 +146,7 @@ class Arbiter:
 
     def _judge(self, candidate: _Candidate, read_s: float, controls: Controls) -> list[Decision]:
         """Together with the best free segment that each other stream has nearby."""
-        free = [(other.scores.llrs.max(), other) for other in self._near(candidate) if other.scores and not other.gave]
+        free = [(other.best_llr, other) for other in self._free_near(candidate) if self._may_pair(candidate, other)]
         partners = {other.stream: other for _, other in sorted(free, key=lambda pair: pair[0])}
         parts = [candidate, *partners.values()]
         for part in parts:
@@ -156,8 +162,16 @@ class Arbiter:
             self._model.commands.decide(scores, controls.sensitivity, muted, just_given).answer, parts, read_s
         )
 
+    def _free_near(self, candidate: _Candidate) -> list[_Candidate]:
+        return [other for other in self._near(candidate) if other.scores and not other.gave]
+
+    def _may_pair(self, candidate: _Candidate, other: _Candidate) -> bool:
+        """A stray sound must not take a gesture away from a clearer phrase, which may contradict it."""
+        rivals = (each.best_llr for each in self._free_near(other) if each.stream == candidate.stream)
+        return self._agree(candidate, other) or candidate.best_llr >= max(rivals)
+
     def _fired_near(self, candidate: _Candidate) -> list[_Candidate]:
-        """Those whose event has had no part from this one's stream."""
+        """Nearby segments that gave an event to which this candidate's stream has not contributed."""
         return [other for other in self._near(candidate) if other.gave and candidate.stream not in other.joined]
 
     def _conclude(self, answer: Answer, parts: list[_Candidate], read_s: float) -> list[Decision]:

@@ -57,7 +57,7 @@ def classify_all(model: Model, clips: Sequence[Clip], sensitivity: float) -> Ite
 
 
 def _last_of_each(decisions: list[Decision]) -> list[Decision]:
-    """Less those on a segment that then went on."""
+    """Without the decisions on a segment that a longer one then replaced."""
     return [
         each
         for index, each in enumerate(decisions)

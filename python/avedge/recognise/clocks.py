@@ -39,6 +39,6 @@ class Clocks:
         return True
 
     def fresh(self, events: list[Event]) -> list[Event]:
-        """Less those that a gap in the input, or a clock's step forward, has kept waiting."""
+        """Without the events that a gap in the input, or a clock's step forward, has kept waiting."""
         every_stream_s = max(self._latest_s.values(), default=-math.inf) - MAX_SKEW_S  # has reached this, or is behind
         return [event for event in events if max(event.decided_s, every_stream_s) - event.end_s <= _LATEST_S]

@@ -1,4 +1,4 @@
-"""Telling the camera's own movement from that of the things in front of it."""
+"""Ego-motion: tells the camera's own movement from that of the things in front of it."""
 
 import cv2
 import numpy as np
@@ -11,7 +11,7 @@ _CLEARLY_BETTER = 0.7
 
 
 def plainly_steady(detail: Floats, error: Floats) -> bool:
-    """Whether enough texture stayed where it was to spare the search for a shift."""
+    """Whether enough texture is unmoved to skip estimating the camera's shift."""
     texture, change = _tiles(np.abs(detail)), _tiles(error)
     textured = texture > 0.02
     return bool(np.count_nonzero(textured & (change < 0.06 * texture)) > 0.3 * np.count_nonzero(textured))

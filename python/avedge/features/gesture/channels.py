@@ -78,14 +78,14 @@ def channels(steps: Sequence[Motion], mirrored: bool) -> Channels:
 
 
 def _flows(pictures: Sequence[Image]) -> Iterator[Floats]:
-    """For each picture after the first, how far what it shows has come, in cells, on the fine grid."""
+    """The optical flow into each picture after the first, in cells, on the fine grid."""
     small = [cv2.resize(picture, (_FLOW_PX, _FLOW_PX), interpolation=cv2.INTER_AREA) for picture in pictures]
     back = kernels.backward_flow(np.array(small, np.uint8))
     return (np.asarray(cv2.resize(flow, (_FINE_CELLS, _FINE_CELLS)), np.float32) * (-CELLS / _FLOW_PX) for flow in back)
 
 
 def _edges(picture: Image) -> Floats:
-    # By the root of their strength, which keeps a pale hand on a pale shirt from being drowned by one dark sleeve.
+    # Edges count by the square root of their gradient, so that a dark sleeve does not drown a pale hand.
     return np.asarray(cv2.GaussianBlur(kernels.direction_histograms(picture, _FINE_CELLS), (3, 3), 0), np.float32)
 
 

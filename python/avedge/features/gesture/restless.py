@@ -1,4 +1,4 @@
-"""Learning which places never come to rest, such as a fan or a screen, so that they hide no gesture."""
+"""A background model of places that always move, such as a fan or a screen, so that they hide no gesture."""
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ class RestlessPlaces:
         self._usual = np.zeros(shape, np.float32)
 
     def clear(self, change: Image, elapsed_s: float) -> None:
-        """Learn from `change`, and zero the part of it that is the usual unrest."""
+        """Updates the model with `change`, and zeroes the part of it that is background motion."""
         changed = cv2.threshold(change, 0, 1, cv2.THRESH_BINARY)[1]
         nearby = cv2.boxFilter(changed, -1, (_NEARBY_PX, _NEARBY_PX), normalize=False)
         for mean, now in ((self._share, cv2.threshold(nearby, 0, 1, cv2.THRESH_BINARY)[1]), (self._usual, nearby)):

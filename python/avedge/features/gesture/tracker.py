@@ -58,7 +58,7 @@ class _View:
         return float(sample[len(sample) // 2])
 
     def change(self, error: Floats) -> Image:
-        """What stands out of the noise, which is a larger share of the light in the shadows."""
+        """The change above the noise floor. Relative to the brightness, that floor is higher in the shadows."""
         floor = np.maximum(_NOISE_MARGIN * self.noise(error) / self.light, _LEAST_CHANGE)
         return np.asarray(cv2.convertScaleAbs(np.maximum(error / floor, 1), alpha=127.5, beta=-127.5), np.uint8)
 
@@ -117,7 +117,7 @@ def _picture(image: Image) -> Image:
 
 
 def _stabilised(last: _View, view: _View, error: Floats) -> tuple[Floats, Floats] | None:
-    """The camera's shift and the change that is left after it, if the picture as a whole bears a shift out."""
+    """The camera's shift and the residual change, if tiles all over the picture agree on a shift."""
     shift = camera_shift(last.small, view.small)
     if np.abs(shift - STEADY).max() < 0.05:
         return None

@@ -62,7 +62,7 @@ def windows(steps: Sequence[Motion]) -> tuple[Floats, float]:
     speed = _walking_speed(_in_scene(changes, scene[1:]), times_s[1:]) * _COARSE[0, 0]
     scene[:, :2, 2] += scene[:, :2, 0] * (speed * (times_s - times_s.mean()))[:, None]
 
-    # The root lets a place that the hand passes once count nearly as much as one where it lingers.
+    # The square root lets a place that the hand passes once count nearly as much as one where it lingers.
     mass = _main_parts(np.sqrt(_in_scene(changes, scene[1:]).sum(axis=0)))
     (x, variance_x), (y, variance_y) = _moments(mass.sum(axis=0)), _moments(mass.sum(axis=1))
     side = max(_SIDE_IN_DEVIATIONS * np.sqrt((variance_x + variance_y) / 2), _LEAST_SIDE_PX / _COARSE[0, 0])
@@ -105,7 +105,7 @@ def _in_scene(changes: Sequence[Image], scene: Floats) -> Floats:
 
 
 def _main_parts(mass: Floats) -> Floats:
-    """Less the small patches that lie apart, such as a curtain or someone far behind."""
+    """Without small, separate patches of motion, such as a curtain or someone far behind."""
     joined = cv2.dilate((mass > 0.05 * mass.max()).astype(np.uint8), np.ones((9, 9), np.uint8))
     parts = np.asarray(cv2.connectedComponents(joined)[1], np.int64)
     totals = np.bincount(parts.ravel(), mass.ravel())

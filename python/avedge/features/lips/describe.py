@@ -22,7 +22,7 @@ _SLOPE_FRAMES = 3  # on either side
 
 
 class Place(NamedTuple):
-    """Of the mouth in a patch."""
+    """The mouth's offset and scale within its patch."""
 
     right_px: float = 0.0
     down_px: float = 0.0
@@ -66,7 +66,7 @@ def usual_mouth(means: Sequence[Floats]) -> Floats:
 
 
 def describe(mouths: Sequence[Mouth], usual: Floats, count: int, nudge: Place | None = None) -> LipTrack | None:
-    """`count` frames from time 0, or None without a face. Training misplaces its copies by a `nudge`."""
+    """`count` frames from time 0, or None without a face. Augmentation shifts and scales the crop by `nudge`."""
     if (mean := mean_patch(mouths)) is None:
         return None
     place, nudge = _locate(mean, usual), nudge or Place()

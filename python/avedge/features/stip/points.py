@@ -115,7 +115,7 @@ def _peaks(strength: Floats, settings: StipSettings) -> Indices:
 
 
 def _flow(moments: Sequence[Floats], px_per_step: float) -> tuple[Floats, Floats]:
-    """Lucas and Kanade's, which the second moments already hold."""
+    """Lucas-Kanade optical flow, from the second moments that are already computed."""
     xx, yy, _, xy, xt, yt = moments
     xx, yy = xx + 0.5, yy + 0.5  # so that noise on a blank wall is no motion
     scale = px_per_step / (xx * yy - xy * xy)
