@@ -1,6 +1,5 @@
 """Cuts 16 kHz sound into utterances, by the VAD's probabilities."""
 
-import sys
 from collections import deque
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -64,7 +63,6 @@ class Endpointer:
         self._heard = 0  # steps
         self._first: int | None = None
         self._end = 0
-        self._sound_samples = sys.maxsize  # known at the end; the silence that flushes the VAD is no margin
         self._quiet_since = 0  # a margin stops here, clear of the utterance before
         self._start_s = 0.0
         self._probability_sum = 0.0
@@ -89,8 +87,7 @@ class Endpointer:
     def flush(self, rest: Floats) -> list[Segment]:
         """Ends the sound with `rest`, which is shorter than a block."""
         silence = np.zeros(BLOCK_SAMPLES, np.float32)
-        self._sound_samples = self._heard * STEP_SAMPLES + len(rest)
-        last = -(-self._sound_samples // STEP_SAMPLES)
+        last = self._heard + -(-len(rest) // STEP_SAMPLES)
         found = self.push(np.concatenate([rest, silence[len(rest) :]])) + self.push(silence)
         if self._first is not None and self._is_speech() and self._end - self._longest <= self._first < last:
             found.append(self._cut(self._first, min(self._end, last), self._margin))
@@ -132,7 +129,6 @@ class Endpointer:
         oldest = self._heard - len(self._steps)
         start = max(oldest, first - self._margin, self._quiet_since)
         samples = np.concatenate(list(islice(self._steps, start - oldest, end + steps_after - oldest)))
-        samples = samples[: max(end * STEP_SAMPLES, self._sound_samples) - start * STEP_SAMPLES]
         speech = slice((first - start) * STEP_SAMPLES, (end - start) * STEP_SAMPLES)
         utterance = Utterance(samples, speech, self._probability_sum / self._speech_steps)
         return Segment(utterance, self._start_s, self.origin_s + end * STEP_S)

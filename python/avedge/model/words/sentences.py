@@ -4,6 +4,8 @@ from collections import deque
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from avedge.features.lips.tracker import FRAME_SIDE_PX, Mouth, MouthTracker
 from avedge.media.decode import Picture
 from avedge.media.medium import PICTURE, SOUND
@@ -59,6 +61,7 @@ class SentenceDecoder:
 
     def _decode(self, segment: Segment, read_s: float, controls: Controls) -> Decision:
         (samples, speech, _), span_s = segment.source, (segment.start_s, segment.end_s)
+        samples = np.trim_zeros(samples, "b")  # the silence that flushes the VAD would fit no state
         first_s, length_s = segment.end_s - speech.stop / SAMPLE_RATE, len(samples) / SAMPLE_RATE
         mouths = [Mouth(patch, time_s - first_s) for patch, time_s in self._mouths if 0 <= time_s - first_s <= length_s]
         answer = self._model.recognise(
