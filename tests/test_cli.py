@@ -88,7 +88,7 @@ def test_run_uses_only_the_sources_named(cli, demo_model_file, demo_clips, sourc
         ("classify {model} {clips} --sensitivity 7", "sensitivity"),
         ("run {model} --audio none.wav", "none.wav"),
         ("run {model} take.wav", "--audio"),
-        ("evaluate {model} {clips}", "is a folder"),
+        ("evaluate {model} {clips} --seed 1", "is trained already"),
         ("inspect {clips}", "clips"),
         ("evaluate {model}", "recording"),
         ("evaluate {clips} --report list.csv", "list.csv"),

@@ -75,7 +75,7 @@ def test_the_plain_install_has_the_recognizer_and_the_kernels(plain_install: Pat
 @pytest.mark.network
 def test_the_plain_install_runs_the_benchmark(plain_install: Path, tmp_path: Path) -> None:
     out = run(plain_install / "avedge", "bench", "--seconds=0.01", cwd=tmp_path, status=None).stdout
-    assert all(part in out for part in ("gesture descriptors", "names the same commands", "This board"))
+    assert all(part in out for part in ("gesture descriptors", "name that file with --onnx", "This board"))
 
 
 @pytest.mark.network
