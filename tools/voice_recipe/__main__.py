@@ -1,7 +1,7 @@
 """Trains the networks that ship with avedge: the built-in encoder, the VAD, and whisper's head.
 
     PYTHONPATH=tools python -m voice_recipe encoder SPEECH_FOLDER NOISE_FOLDER --work WORK_FOLDER
-    PYTHONPATH=tools python -m voice_recipe.vad SPEECH_FOLDER NOISE_FOLDER
+    PYTHONPATH=tools python -m voice_recipe vad SPEECH_FOLDER NOISE_FOLDER
     PYTHONPATH=tools python -m voice_recipe head SPEECH_FOLDER NOISE_FOLDER
 
 Needs avedge[train], torch, piper-tts, espeak-ng and a C++ compiler. With 15 hours of speech the encoder takes about

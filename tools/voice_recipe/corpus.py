@@ -18,7 +18,7 @@ from avedge.features.voice.vad import STEP_SAMPLES
 from avedge.learn.encoders import voice_graph
 from avedge.media.decode import Sound, replay
 from avedge.media.sound import SAMPLE_RATE, Resampler
-from avedge.stream.base import Segment
+from avedge.stream.base import Segment, final_segments
 from avedge.stream.endpointer import Endpointing
 from avedge.stream.voice import VoiceSegmenter
 from voice_recipe.scenes import closed, speech_steps, step_powers
@@ -126,4 +126,4 @@ def trimmed(pieces: Sequence[Piece]) -> list[Piece]:
 def utterances_in(sound: Floats) -> list[Segment]:
     segmenter = VoiceSegmenter(Endpointing())
     updates = segmenter.push(Sound(sound, SAMPLE_RATE, 0.0)) + segmenter.flush()
-    return [segment for update in updates for segment in update.segments if segment.final]
+    return final_segments(updates)

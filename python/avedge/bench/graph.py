@@ -31,7 +31,7 @@ class Comparison:
             if path:
                 raise SettingError(f"{path}: cannot be compared, as {self.why_not}; leave out --onnx")
             return
-        self._model, self._from_sound = model, bool(path)
+        self._model = model
         try:
             self._session = _opened(path, model) if path else _built(model)
         except MissingExtraError:
@@ -41,9 +41,8 @@ class Comparison:
         if self.why_not:
             return None
         model, session = self._model, self._session
-        trials = [
-            (sources, inputs_for(session, sources)) for sources in _commands(model, pieces, given, self._from_sound)
-        ]
+        from_sound = any(end.name == "voice_samples" for end in session.get_inputs())
+        trials = [(sources, inputs_for(session, sources)) for sources in _commands(model, pieces, given, from_sound)]
         times_s, agree, stop_s = defaultdict(list), True, time.perf_counter() + seconds
         for turn in itertools.count():
             # Each takes its turn at all the commands, or it would find the caches full of the other's tables.
@@ -63,7 +62,6 @@ class Comparison:
                 break
         timings = {name: spread(each) for name, each in times_s.items()}
         ratio = timings[EXPORTED]["median_ms"] / timings[NATIVE]["median_ms"]
-        from_sound = any(end.name == "voice_samples" for end in session.get_inputs())
         return {"from": "sound" if from_sound else "descriptors", "ratio": ratio, "agree": agree, "timings": timings}
 
 

@@ -38,7 +38,7 @@ def run(options: Namespace) -> None:
         check_writable(options.report)
         if options.report.suffix.lower() not in (".html", ".htm"):
             raise SettingError(f"{options.report}: could overwrite your own data; give a name such as report.html")
-    asked = [name for name, value in training(options).items() if value and value != "default"]
+    asked = any(value and value != "default" for value in training(options).values())
     if asked and (options.recording or options.audio or options.video):
         raise SettingError(
             f"{options.source}: is trained already; leave out the options of train, or train again with them"
@@ -70,8 +70,9 @@ def _on_clips(options: Namespace) -> None:
         evaluation_report.write_clips_report(options.report, options.recording or options.source, result)
     if options.json:
         streams = {stream: _rates(result.rates(stream)) for stream in result.streams}
-        for stream, rates in streams.items() if not result.commands else ():
-            rates["word_accuracy"] = result.word_accuracy(stream)
+        if not result.commands:
+            for stream, rates in streams.items():
+                rates["word_accuracy"] = result.word_accuracy(stream)
         commands = {name: _rates(result.rates(command=name)) for name in result.commands}
         print(json.dumps({"by_person": result.by_person, "streams": streams, "commands": commands}))
     else:

@@ -27,7 +27,7 @@ class Cepstra(NamedTuple):
 
 class Mfcc:
     def __init__(self, graph: bytes) -> None:
-        self._graph = OnnxGraph(graph, "the MFCC graph")
+        self._graph = OnnxGraph(graph)
 
     def describe(self, sound: Floats) -> Cepstra:
         """The mean that is removed is that of the loud frames, so the length of the pauses does not matter."""

@@ -17,6 +17,6 @@ def open_graph(graph: bytes) -> onnxruntime.InferenceSession:
 class OnnxGraph:
     """A graph with one input, for `primitives.run_graph`."""
 
-    def __init__(self, content: bytes, title: str) -> None:
-        self.content, self.title, self.session = content, title, open_graph(content)
+    def __init__(self, content: bytes) -> None:
+        self.content, self.session = content, open_graph(content)
         self.input_name = self.session.get_inputs()[0].name

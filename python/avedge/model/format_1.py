@@ -29,8 +29,12 @@ _PAUSES = {
     "fidget_share": 0.12,
 }
 _DTW = {"step_costs": [0.1, 0, 0.1, 0.3], "least_similarity": -0.2, "part_steps": 10, "backward_templates": 3}
-_FUSION = {"agreement": 4, "clear": -1.5, "objection_lead": 2, "least_lead": 1.5, "priority_allowance": 1}
-_FUSION |= {
+_FUSION = {
+    "agreement": 4,
+    "clear": -1.5,
+    "objection_lead": 2,
+    "least_lead": 1.5,
+    "priority_allowance": 1,
     "sensitivity_range": 6,
     "fair_quality": 0.3,
     "quality_slope": 4,
@@ -45,8 +49,11 @@ _LIMITS = {
     "fit_slope": 8,
     "still_lips": 0.25,
     "lively_lips": 0.5,
+    "misfit_frames": 40,
+    "fewest_takes": 6,
+    "most_rare_share": 0.1,
+    "sensitivity_range": 6,
 }
-_LIMITS |= {"misfit_frames": 40, "fewest_takes": 6, "most_rare_share": 0.1, "sensitivity_range": 6}
 # Training knew the built-in encoder by its name. Appended to its graph, these protobuf fields are the metadata instead.
 _BUILTIN_SHA256 = "6304fdbe6def49a2b3303bbe5641a6b09973f43ad4e968b7f2a87b3c5d7ef891"
 _BUILTIN_METADATA = b"r\x17\n\x0fthreshold_share\x12\x040.68r\x14\n\x0fnoise_allowance\x12\x013"

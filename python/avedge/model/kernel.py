@@ -24,9 +24,10 @@ class Whitening:
     def __call__(self, observation: Observation) -> Observation:
         embeddings = self._apply(observation.embeddings)
         bags = {
-            name: Bag(embeddings if rows is observation.embeddings else self._apply(rows), bag.votes)
+            name: Bag(
+                embeddings if bag.descriptors is observation.embeddings else self._apply(bag.descriptors), bag.votes
+            )
             for name, bag in observation.bags.items()
-            for rows in [bag.descriptors]
         }
         return replace(observation, bags=bags, embeddings=embeddings)
 

@@ -1,7 +1,7 @@
 """The interface between a stream and everything else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -31,6 +31,10 @@ class Update(NamedTuple):
     active_since_s: float | None  # the start of a segment that is under way
     segments: Sequence[Segment] = ()
     foreseen: Segment | None = None  # likely to come soon, so worth embedding while its end is awaited
+
+
+def final_segments(updates: Iterable[Update]) -> list[Segment]:
+    return [segment for update in updates for segment in update.segments if segment.final]
 
 
 class Segmenter(ABC):

@@ -32,8 +32,8 @@ class GestureSegmenter(Segmenter):
 
     medium = PICTURE
 
-    def __init__(self, pauses: Pauses, *, foresees: bool = False) -> None:
-        self.finder, self.foresees = MovementFinder(pauses), foresees
+    def __init__(self, pauses: Pauses) -> None:
+        self.finder, self.foresees = MovementFinder(pauses), False
         self._tracker = MotionTracker()
         self._time_s: float | None = None
 
@@ -99,8 +99,10 @@ class GestureStream(Stream):
         )
 
     def segmenter(self, previous: Segmenter | None = None) -> Segmenter:
-        usable = isinstance(previous, GestureSegmenter) and previous.finder.pauses == self.pauses
-        segmenter = previous if isinstance(previous, GestureSegmenter) and usable else GestureSegmenter(self.pauses)
+        if isinstance(previous, GestureSegmenter) and previous.finder.pauses == self.pauses:
+            segmenter = previous
+        else:
+            segmenter = GestureSegmenter(self.pauses)
         segmenter.foresees = self.descriptors == DENSE  # interest points also read the pause that is still to come
         return segmenter
 

@@ -18,7 +18,7 @@ from avedge.media.decode import Sound, clip_sound
 from avedge.media.medium import SOUND
 from avedge.media.sound import SAMPLE_RATE, Resampler
 from avedge.schema import Record
-from avedge.stream.base import Example, Lesson, Segment, Segmenter, Stream, Update
+from avedge.stream.base import Example, Lesson, Segment, Segmenter, Stream, Update, final_segments
 from avedge.stream.endpointer import ENDPOINTING, Endpointer, Endpointing, Utterance, is_audible
 from avedge.stream.recipe import DTW, Blend, Recipe
 
@@ -148,8 +148,9 @@ class VoiceStream(Stream):
         _ = self.encoder
 
     def segmenter(self, previous: Segmenter | None = None) -> Segmenter:
-        usable = isinstance(previous, VoiceSegmenter) and previous.endpointing == self.endpointing
-        return previous if previous and usable else VoiceSegmenter(self.endpointing)
+        if isinstance(previous, VoiceSegmenter) and previous.endpointing == self.endpointing:
+            return previous
+        return VoiceSegmenter(self.endpointing)
 
     def embed(self, segment: Segment) -> Observation:
         samples, speech, _ = segment.source
@@ -168,8 +169,7 @@ class VoiceStream(Stream):
     def utterances(self, clip: Clip) -> list[Segment] | None:
         """What the daemon would hear in a clip, the loudest and longest first. None if it has no sound."""
         updates = self.segmenter().read(clip)
-        found = [segment for update in updates for segment in update.segments if segment.final]
-        return sorted(found, key=_salience, reverse=True) if updates else None
+        return sorted(final_segments(updates), key=_salience, reverse=True) if updates else None
 
     def lesson(self, clip: Clip, *, ignored: bool, augment: bool) -> Lesson | None:
         if (said := self.utterances(clip)) is None:

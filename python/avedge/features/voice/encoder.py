@@ -33,7 +33,7 @@ class Encoder:
 
     def __init__(self, graph: bytes, source: str = "the voice encoder") -> None:
         try:
-            self.graph = OnnxGraph(graph, source)
+            self.graph = OnnxGraph(graph)
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise SettingError(f"{source}: onnxruntime cannot load it ({' '.join(str(error).split())})") from None
         session = self.graph.session

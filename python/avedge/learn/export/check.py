@@ -20,6 +20,7 @@ from avedge.model.decision import NONE
 from avedge.model.graph_inputs import Arrays, Sources, inputs_for, source_of
 from avedge.model.kernel import Kernel
 from avedge.recognise.clips import segmented
+from avedge.stream.base import final_segments
 from avedge.stream.endpointer import Utterance
 from avedge.stream.voice import VoiceStream
 
@@ -60,11 +61,9 @@ def sources_of(model: CommandModel, clip: Clip) -> Sources:
     """The longest segment that the clip has for each of the model's streams."""
     sources: Sources = {}
     for name, updates in segmented(model, clip).items():
-        finals = [segment for update in updates for segment in update.segments if segment.final]
-        longest = max(finals, key=lambda each: each.end_s - each.start_s, default=None) or model.streams[name].whole(
-            clip
-        )
-        if longest and (source := source_of(model.streams[name], longest)):
+        stream, finals = model.streams[name], final_segments(updates)
+        longest = max(finals, key=lambda each: each.end_s - each.start_s) if finals else stream.whole(clip)
+        if longest and (source := source_of(stream, longest)):
             sources[name] = source
     return sources
 
