@@ -8,7 +8,13 @@ from avedge.features.encoders import check_encoder
 from avedge.features.voice.encoder import Encoder, builtin_graph
 from avedge.learn import cache
 
-_WHISPER_FILES = ("whisper.py", "layers.py", "whisper_head.safetensors")
+_WHISPER_FILES = (
+    "encoders/whisper.py",
+    "encoders/layers.py",
+    "encoders/whisper_head.safetensors",
+    "graph/builder.py",
+    "graph/functions.py",
+)
 
 
 def voice_graph(voice: str | Path) -> bytes:
@@ -21,7 +27,7 @@ def voice_graph(voice: str | Path) -> bytes:
 
         return mfcc_graph(derivatives=2 if voice == "mfcc" else 0)
     if voice == "whisper-tiny":
-        made_of = [zlib.crc32((files(__package__) / name).read_bytes()) for name in _WHISPER_FILES]
+        made_of = [zlib.crc32((files("avedge.learn") / name).read_bytes()) for name in _WHISPER_FILES]
         return cache.remembered(("whisper", made_of), _whisper_graph)
     return Encoder(Path(voice).read_bytes(), str(voice)).graph.content
 
