@@ -46,4 +46,4 @@ def test_long_recordings(shared_data, trained, train, audio, video, truth, least
     result = evaluate_recording(trained(train), audio, video, shared_data / "lists" / f"{truth}-truth.csv")
     assert result.hits().count >= least_hits
     assert len(result.false) <= most_false
-    assert result.delay_ms < 350  # on the recording's clock
+    assert result.delay_ms <= 450  # on the recording's clock

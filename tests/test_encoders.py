@@ -21,9 +21,8 @@ from avedge.learn.graph import Graph
 from avedge.media.clips import Clip
 from avedge.media.decode import clip_sound
 from avedge.stream.voice import VoiceStream
-from make_demo_clips import NEWCOMER, SCRIPT
+from make_demo_clips import NEWCOMER
 from synthetic.voice import speak
-from voice_recipe.corpus import pieces_in
 
 
 @pytest.fixture(scope="module")
@@ -135,13 +134,6 @@ def test_all_of_a_long_phrase_is_marked_as_speech_and_none_of_the_noise_around_i
     assert probabilities[:6].max() < 0.4
 
 
-def test_the_recipe_cuts_a_recording_at_its_pauses(demo_clips, tmp_path):
-    (notes := tmp_path / "notes.txt").write_text("no sound")
-    pieces = pieces_in([notes, demo_clips.parent / "recording.mp4"])
-    assert len(pieces) == len(SCRIPT)
-    assert all(piece.speech.mean() > 0.7 and len(piece.sound) == 320 * len(piece.speech) for piece in pieces)
-
-
 def test_a_users_own_encoder_is_stored_and_used(demo_clips, tmp_path):
     graph = onnx.load_from_string(mfcc_graph(derivatives=1))
     onnx.helper.set_model_props(graph, {"hop_samples": "160", "context_samples": "0", "lookahead_samples": "400"})
@@ -171,6 +163,4 @@ def test_an_encoders_settings_come_from_its_metadata_and_not_from_its_name():
         return VoiceStream(graph.SerializeToString()).recipe
 
     assert recipe(name="mine") == recipe() != VoiceStream(mfcc_graph()).recipe
-    assert recipe(threshold_share="0.9").threshold_share == 0.9
-    with pytest.raises(SettingError, match="threshold_share to a number from 0 to 1"):
-        recipe(threshold_share="high")
+    assert recipe(calibration="other").calibration == "other"

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 import wave
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import onnx
@@ -67,7 +67,7 @@ def test_the_graph_alone_gives_what_classify_gives(cli, demo_model, demo_model_f
     graph = onnx.load(tmp_path / "robot.onnx")
     assert [(each.domain, each.version) for each in graph.opset_import] == [("", 17)]
     facts = {each.key: json.loads(each.value) for each in graph.metadata_props}
-    assert facts["thresholds"]["voice"]["threshold"] == demo_model.classifiers["voice"].calibration.threshold
+    assert facts["thresholds"]["voice"]["lines"] == [*map(asdict, demo_model.classifiers["voice"].calibration.lines)]
 
     session = open_graph(graph.SerializeToString())
     for command in SAID:

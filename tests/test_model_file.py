@@ -103,15 +103,13 @@ def test_the_file_holds_the_constants_that_decide_an_answer(demo_model, demo_cli
         next(demo_clips.rglob("1.mp4")),
     )
     costly = replace(classifier.kernel, dtw=replace(classifier.kernel.dtw, step_costs=(0.5, 0, 0.5, 0.9)))
-    deaf_vad = onnx.load_from_string(voice.endpointing.vad)
-    next(node for node in deaf_vad.graph.node if node.op_type == "Sigmoid").op_type = "Neg"
+    deaf = onnx.load_from_string(voice.endpointing.encoder)
+    next(node for node in deaf.graph.node if node.op_type == "Sigmoid").op_type = "Neg"
     for change in (
         {"commands": replace(demo_model.commands, fusion=replace(demo_model.commands.fusion, agreement=1))},
+        {"streams": demo_model.streams | {"voice": replace(voice, templates=replace(voice.templates, least_score=2))}},
         {"classifiers": demo_model.classifiers | {"voice": replace(classifier, kernel=costly)}},
-        {
-            "streams": demo_model.streams
-            | {"voice": replace(voice, endpointing=Endpointing(deaf_vad.SerializeToString()))}
-        },
+        {"streams": demo_model.streams | {"voice": replace(voice, endpointing=Endpointing(deaf.SerializeToString()))}},
     ):
         (changed := replace(demo_model, **change)).save(tmp_path / "m.avedge")
         assert avedge.load(tmp_path / "m.avedge").classify(clip) == changed.classify(clip) != demo_model.classify(clip)

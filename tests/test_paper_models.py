@@ -63,7 +63,7 @@ def test_a_saved_model_scores_as_the_estimator_does(demo, method, kernel, tmp_pa
         llrs = classifier.llrs(distances) if model.commands.joint else next(iter(heard.values())).llrs
         runner_up, best = np.sort(np.append(scores, 0))[-2:]
         if best == scores.max():
-            total = (llrs.max() + classifier.calibration.threshold) / classifier.calibration.blend.score
+            total = (llrs.max() + classifier.calibration.lines[0].threshold) / classifier.calibration.ranking["score"]
             assert total == pytest.approx(2 * best - runner_up, abs=0.03)
 
 

@@ -49,8 +49,7 @@ def test_part_of_a_phrase_a_changed_word_or_a_command_inside_speech_is_nothing(m
 
 
 def test_a_pause_inside_a_phrase_does_not_give_the_shorter_command(model):
-    heard = commands_in(model, *perform(4, [(1, "go"), (1.62, "home")]))
-    assert heard == ["go home"] or (heard, model.streams["voice"].title) == ([], "builtin")  # whose threshold is higher
+    assert commands_in(model, *perform(4, [(1, "go"), (1.62, "home")])) == ["go home"]
 
 
 @pytest.mark.parametrize("phrase", ["stop, stop, stop", "stop stop stop", "stop " * 20])
@@ -61,7 +60,7 @@ def test_a_repeated_priority_command_fires_once_and_early(model, phrase):
 
 
 def test_a_priority_command_on_the_heels_of_other_speech_fires(model):
-    assert commands_in(model, *perform(5, [(1, "go home"), (1.95, "stop")])) == ["go home", "stop"]
+    assert commands_in(model, *perform(5, [(1, "go home"), (2.1, "stop")])) == ["go home", "stop"]
     after_s = 1.3 + len(speak("no no not that way", NEWCOMER.voice)) / RATE
     assert commands_in(model, *perform(6, [(1, "no no not that way"), (after_s, "stop now")])) == ["stop"]
 

@@ -21,7 +21,7 @@ from avedge.model.decision import CONFLICT
 from avedge.schema import Record
 from avedge.stream import STREAMS
 from avedge.stream.base import Example, Lesson, Segment, Segmenter, Stream, Update
-from avedge.stream.recipe import DTW, Blend, Recipe
+from avedge.stream.recipe import DTW, Recipe, Shares
 
 BLOCK = 800
 TUNES_HZ = {"stop": (7200, 6200), "come here": (6200, 7200), "turn left": (6500, 6500), "turn right": (7500, 6900)}
@@ -62,7 +62,7 @@ class WhistleStream(Stream):
 
     tag, medium, noun, title, versions = "whistle", SOUND, "tune", "spectral peaks", {"whistle": 1}
     empty_reason, poor_reason = "nobody whistles", "is breathy"
-    recipe = Recipe({"peaks": 8}, {"peaks": 1, DTW: 2}, 10, Blend(8, 0, 4, 0, 0, 1), 0.5, 0, 0.2)
+    recipe = Recipe({"peaks": 8}, {"peaks": 1, DTW: 2}, 10, Shares(4, 1, 0.5, 0, 0.2))
 
     def segmenter(self, previous=None):
         return WhistleSegmenter(self.least_level)
@@ -156,4 +156,8 @@ def test_classify_and_evaluate_say_what_the_daemon_would_do(tmp_path):
 
 def test_a_gesture_may_hold_still_for_as_long_as_its_takes_do():
     stream = STREAMS["gesture"]()
-    assert [stream.allowing(pause_s).pauses.hold_s for pause_s in (0.1, 0.8, 5)] == [1.2, 1.6, 1.9]
+    assert [stream.taught([[Lesson([], pause_s=pause_s)]]).pauses.hold_s for pause_s in (0.1, 0.8, 5)] == [
+        1.2,
+        1.6,
+        1.9,
+    ]

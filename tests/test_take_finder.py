@@ -14,7 +14,8 @@ from avedge.media.footage import Footage
 from avedge.teach.finder import TakeFinder
 from rigs.takes import lesson
 
-BOTH = ("voice", "gesture")
+BOTH = ("voice", "gesture")from synthetic.voice import speak
+
 FIRST_S, APART_S = 3, 5
 
 
@@ -116,20 +117,23 @@ def test_what_came_before_the_prompt_and_fidgeting_are_no_part_of_a_take():
     assert verdict.footage.pictures[0].time_s > FIRST_S + 4
 
 
+def talking(length_s):
+    said = speak("and then we walked along the river to the old mill where my uncle used to live when he was a boy " * 3)
+    return lesson("come here", 1)._replace(sound=said[: round(length_s * 16_000)])
+
+
+@pytest.mark.rig("espeak-ng")
 def test_what_never_ends_is_no_command_but_is_something_to_ignore():
-    take = lesson("come here", 1)
-    said = np.flatnonzero(abs(take.sound) > 0.05)
-    talk = take._replace(sound=np.tile(take.sound[said[0] : said[-1]], 30)[: 8 * 16_000])
+    take, talk = lesson("come here", 1), talking(8)
     assert "too long" in verdicts(stream([talk], 12, moving=False), ("voice",))[0].remark
     assert verdicts(stream([talk], 12, moving=False), ("voice",), anything=True)[0].footage
     dance = take._replace(images=(take.images[10:28] + take.images[28:10:-1]) * 4)
     assert "never stopped" in verdicts(stream([dance], 14))[0].remark
 
 
+@pytest.mark.rig("espeak-ng")
 def test_a_message_gives_the_limit_as_it_is():
-    take = lesson("come here", 1)
-    said = np.flatnonzero(abs(take.sound) > 0.05)
-    talk = take._replace(sound=np.tile(take.sound[said[0] : said[-1]], 30)[: round(5.8 * 16_000)])
+    talk = talking(5.8)
     assert "keep to 5.5 s" in verdicts(stream([talk], 12, moving=False), ("voice",))[0].remark
 
 

@@ -83,10 +83,17 @@ def test_advice_names_a_command_that_was_filed_under_other(spoken):
     assert any("misfiled.wav: its phrase is like 'stop'; check its label" in note for note in advice)
 
 
-def test_a_cough_among_the_takes_is_named_and_not_learned(spoken):
+def test_a_cough_among_the_takes_is_refused_by_name(spoken):
     rng, (first, *_) = np.random.default_rng(0), sorted(spoken.glob("stop/*/*.wav"))
     cough = np.convolve(rng.normal(0, 0.05, 6000), np.ones(6), "same") * np.exp(-np.arange(6000) / 2500)
     write_wav(first, np.pad(cough, 8000) + rng.normal(0, 3e-4, 22_000))
+    with pytest.raises(ClipError, match=r"1\.wav: its sound .* holds no phrase"):
+        avedge.train(spoken, voice="mfcc")
+
+
+@pytest.mark.rig("espeak-ng")
+def test_other_words_among_the_takes_are_named_and_not_learned(spoken):
+    write_wav(first := min(spoken.glob("stop/*/*.wav")), perform(2.5, [(0.5, "is it recording")])[0])
     model = avedge.train(spoken, voice="mfcc")
     assert [note.partition(": ")[0] for note in model.advice if "unlike every other" in note] == [str(first)]
     assert model.classify(first).command is None
@@ -143,7 +150,7 @@ def test_every_problem_is_reported_at_once(spoken):
     assert len(raised.value.problems) == len(names)
 
 
-def test_a_single_command_is_refused_and_two_takes_of_two_are_enough(spoken):
+def test_two_takes_of_one_command_are_enough(spoken):
     for path in [*spoken.glob("turn*"), *spoken.glob("*/synthetic-[23]")]:
         shutil.rmtree(path, ignore_errors=True)
     for path in spoken.rglob("3.wav"):
@@ -152,7 +159,9 @@ def test_a_single_command_is_refused_and_two_takes_of_two_are_enough(spoken):
     assert [model.classify(spoken.parent / f"{name}.wav").command for name in model.takes] == ["come here", "stop"]
     assert any("a third take" in note for note in model.advice)
     shutil.rmtree(spoken / "come here")
-    with pytest.raises(ClipError, match="only the command 'stop'"):
+    assert avedge.train(spoken, voice="mfcc").classify(spoken.parent / "stop.wav").command == "stop"
+    (spoken / "stop").rename(spoken / "_other")
+    with pytest.raises(ClipError, match="has no command"):
         avedge.train(spoken, voice="mfcc")
 
 

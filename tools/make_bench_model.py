@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from avedge.bench import scene
-from avedge.features.voice.vad import STEP_SAMPLES
+from avedge.features.voice.streaming import STEP_SAMPLES
 from avedge.learn.matching import read_truth
 from avedge.learn.train import train
 from avedge.media.sound import SAMPLE_RATE
@@ -38,7 +38,7 @@ def write_sound() -> None:
 def write_model() -> None:
     model = train(scene.VIDEO.with_name("clips"), voice="builtin")
     assert isinstance(model, CommandModel)
-    scene.with_encoder(replace(model, advice=()), b"").save(scene.MODEL)
+    scene.with_encoder(replace(model, advice=()), b"", b"").save(scene.MODEL)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """The Rust kernels. Arrays must be aligned and C-contiguous; `avedge.kernels` takes any, and documents each."""
 
 from collections.abc import Sequence
+from typing import Self, final
 
 from avedge.arrays import Floats, Image, Indices
 from avedge.kernels import Doubles
 
 __all__ = [
+    "Search",
     "align",
     "backward_flow",
     "best_path",
@@ -17,6 +19,11 @@ __all__ = [
     "nearest_codeword",
     "simd_level",
 ]
+
+@final
+class Search:
+    def __new__(cls, templates: Floats, lengths: Indices, step_costs: Sequence[float], toll: float) -> Self: ...
+    def push(self, frames: Floats) -> tuple[Floats, Indices]: ...
 
 def nearest_codeword(descriptors: Floats, codebook: Floats) -> Indices: ...
 def chi2_distance(x: Floats, y: Floats) -> Floats: ...

@@ -12,6 +12,7 @@ from avedge.arrays import Doubles, Floats, Image, Indices
 
 __all__ = [
     "Doubles",
+    "Search",
     "align",
     "backward_flow",
     "best_path",
@@ -67,6 +68,24 @@ def best_path(gains: ArrayLike, step_costs: ArrayLike = (0.0, 0.0, 0.0, 0.0)) ->
     `gains[i, j]` is what matching track step i to template step j gains.
     """
     return _core.best_path(_matrix("gains", gains), _costs(step_costs))
+
+
+class Search:
+    """Subsequence DTW of an endless stream with templates that are given as to `align`. Its state does not grow.
+
+    A path may start at any frame. It pays `toll` for each, so it starts where the gains rise above that.
+    """
+
+    def __init__(
+        self, templates: ArrayLike, lengths: ArrayLike, step_costs: ArrayLike = (0.0, 0.0, 0.0, 0.0), toll: float = 0.0
+    ) -> None:
+        rows, counts = _matrix("templates", templates), _integers("lengths", lengths)
+        self._search = _core.Search(rows, counts, _costs(step_costs), toll)
+
+    def push(self, frames: ArrayLike) -> tuple[Floats, Indices]:
+        """For each of the next frames and each template, the path with the best total that ends there: its mean gain
+        before the toll, or -inf if there is none; and its length in frames."""
+        return self._search.push(_matrix("frames", frames))
 
 
 def decode(

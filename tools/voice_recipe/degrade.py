@@ -8,6 +8,8 @@ from scipy import fft, signal
 from avedge.arrays import Floats
 from avedge.media.sound import SAMPLE_RATE
 
+_CROSSFADE = signal.windows.hann(512, sym=False).astype(np.float32)
+
 
 def at_speed(sound: Floats, factor: float) -> Floats:
     """Faster and higher, or slower and lower, as a smaller or larger person would say it."""
@@ -24,15 +26,62 @@ def coloured(sound: Floats, rng: Generator, ripple_db: float, tilt_db_per_octave
     return np.asarray(fft.irfft(fft.rfft(sound, size) * gains, size)[: len(sound)], np.float32)
 
 
-def in_room(sound: Floats, rng: Generator) -> Floats:
-    """With the echo of a room, from an arm's length to across it."""
-    reverberation_s = rng.uniform(0.15, 0.8)
-    time_s = _times_s(round(reverberation_s * SAMPLE_RATE))
-    echo = _white(len(time_s), rng) * np.exp(-6.9 * time_s / reverberation_s) * (time_s > 0.003)
-    echo = coloured(echo, rng, 2, rng.uniform(-2, 0))
-    echo *= 10 ** (rng.uniform(-12, 5) / 20) / np.linalg.norm(echo)
+def at_pace(sound: Floats, factor: float) -> Floats:
+    """Faster or slower in the same voice, by waveform-similarity overlap-add (WSOLA)."""
+    hop, slack = 256, 96
+    count = round(len(sound) / factor)
+    padded = np.pad(sound, (hop + slack, 8 * hop))
+    result, start = np.zeros(count + 3 * hop, np.float32), slack - hop
+    for at in range(0, count + hop, hop):
+        earliest, continuation = round(at * factor), padded[max(0, start + hop) :][: 2 * hop]
+        start = earliest + int(np.correlate(padded[earliest : earliest + 2 * (hop + slack)], continuation).argmax())
+        result[at : at + 2 * hop] += padded[start : start + 2 * hop] * _CROSSFADE
+    return result[hop : hop + count]
+
+
+def shouted(sound: Floats, rng: Generator) -> Floats:
+    """A raised voice is brighter, and its loudness varies less."""
+    bright = coloured(sound, rng, 2, rng.uniform(1, 4))
+    return np.asarray(np.tanh(bright / (bright.std() * np.float32(rng.uniform(1.5, 4)))))
+
+
+def room(rng: Generator) -> Floats:
+    """An impulse response of energy 1, from an arm's length to the far end of a hall."""
+    reverberation_s = _log_uniform(rng, 0.18, 1.25)
+    time_s = _times_s(round(0.8 * reverberation_s * SAMPLE_RATE))
+    # Reflections come one by one at first, and high notes die away sooner.
+    dense = rng.random(len(time_s)) < 0.004 + np.square(time_s / _log_uniform(rng, 0.01, 0.12))
+    reflections = _white(len(time_s), rng) * dense / np.sqrt(np.convolve(dense, np.ones(99) / 99, "same") + 0.02)
+    low = signal.lfilter(*signal.butter(1, rng.uniform(800, 3_000), fs=SAMPLE_RATE), reflections)
+    decay = np.exp(-6.9 * time_s / reverberation_s)
+    echo = (low * decay + (reflections - low) * decay ** rng.uniform(1, 2)) * (time_s > rng.uniform(0.001, 0.02))
+    echo = coloured(echo.astype(np.float32), rng, 2, rng.uniform(-1.5, 0.5))
+    echo *= 10 ** (rng.uniform(-11, 10) / 20) / np.linalg.norm(echo)
     echo[0] = 1
-    return np.asarray(signal.fftconvolve(sound, echo)[: len(sound)], np.float32)
+    return np.asarray(echo / np.linalg.norm(echo), np.float32)
+
+
+def in_room(sound: Floats, response: Floats) -> Floats:
+    return np.asarray(signal.fftconvolve(sound, response)[: len(sound)], np.float32)
+
+
+def microphone(rng: Generator) -> Floats:
+    """The gain at 257 frequencies. Some miss the low notes, and some have a telephone's or a codec's band."""
+    hz = np.maximum(fft.rfftfreq(512, 1 / SAMPLE_RATE), 40)
+    knots = np.linspace(-4, 3, rng.integers(3, 16))
+    gains_db = rng.normal(0, rng.uniform(0, 5), len(knots)) + rng.normal(0, 1.2) * knots
+    gains = 10 ** (np.interp(np.log2(hz / 1_000), knots, gains_db) / 20)
+    if rng.random() < 0.25:
+        gains /= np.sqrt(1 + (rng.uniform(100, 450) / hz) ** 4)
+    if rng.random() < 0.22:
+        gains *= hz < rng.choice([rng.uniform(3_400, 4_000), rng.uniform(4_000, 7_000)], p=[0.6, 0.4])
+    return np.asarray(gains, np.float32)
+
+
+def through(sound: Floats, gains: Floats) -> Floats:
+    size = fft.next_fast_len(len(sound) + 512, real=True)
+    response = np.interp(np.arange(size // 2 + 1), np.linspace(0, size // 2, len(gains)), gains).astype(np.float32)
+    return np.asarray(fft.irfft(fft.rfft(sound, size) * response, size)[: len(sound)])
 
 
 def mixed(sound: Floats, noise: Floats, snr_db: float, speech_power: float) -> Floats:
@@ -50,6 +99,36 @@ def household_noise(count: int, rng: Generator) -> Floats:
         if rng.random() < chance:
             noise = mixed(noise, source(count, rng), rng.uniform(-25, 8), power(noise))
     return noise
+
+
+def machine_noise(count: int, rng: Generator) -> Floats:
+    """Up to four motors or propellers at nearly one speed, and the air that they move."""
+    pitch_hz, speed = _log_uniform(rng, 45, 420), rng.uniform(0, 0.12) * _wander(count, rng, rng.uniform(0.3, 2))
+    noise = np.zeros(count, np.float32)
+    for _ in range(rng.integers(1, 5)):
+        own = rng.normal(0, 0.04) + rng.uniform(0, 0.02) * _wander(count, rng, _log_uniform(rng, 2, 40))
+        noise += _harmonics(pitch_hz * np.exp(speed + own), rng)
+    noise = coloured(noise, rng, 6, rng.uniform(-7, 0))
+    return mixed(noise, steady_noise(count, rng), rng.uniform(-8, 20), power(noise))
+
+
+def beeps(count: int, rng: Generator) -> Floats:
+    """Alarms and sirens."""
+    time_s = _times_s(count) + np.float32(rng.random())
+    pitch_hz = _log_uniform(rng, 400, 3_800) * np.ones(count, np.float32)
+    if rng.random() < 0.35:
+        pitch_hz *= np.exp(rng.uniform(0.05, 0.35) * np.sin(2 * np.pi * _log_uniform(rng, 0.3, 8) * time_s))
+    gate = time_s * _log_uniform(rng, 1, 12) % 1 < rng.uniform(0.3, 1.1)
+    gate &= time_s * rng.uniform(0.5, 1.5) % 1 < rng.uniform(0.5, 1.5)
+    tone = coloured(_harmonics(pitch_hz, rng) * gate, rng, 6, rng.uniform(-12, 0))
+    return mixed(tone, steady_noise(count, rng), rng.uniform(10, 45), power(tone))
+
+
+def _harmonics(pitch_hz: Floats, rng: Generator) -> Floats:
+    count = max(1, int(7800 / pitch_hz.max()))
+    period = np.zeros(1025, np.complex64)
+    period[1 : count + 1] = np.exp(rng.normal(0, 0.6, count) + 2j * np.pi * rng.random(count))
+    return np.asarray(fft.irfft(period)[(np.cumsum(pitch_hz, dtype=float) * 2048 / SAMPLE_RATE).astype(int) % 2048])
 
 
 def _times_s(count: int) -> Floats:
@@ -113,9 +192,6 @@ def _tones(count: int, rng: Generator) -> Floats:
         pitch_hz = _log_uniform(rng, 330, 1200) * np.exp(rng.uniform(0.03, 0.2) * _wander(count, rng, 6))
         pitch_hz *= np.exp(rng.uniform(0, 0.04) * _wander(count, rng, 200))
         gate = np.clip(4 * _wander(count, rng, rng.uniform(1, 7)) + 0.5, 0, 1)
-    harmonics = max(1, int(7800 / pitch_hz.max()))
-    period = np.zeros(1025, np.complex64)
-    period[1 : harmonics + 1] = np.exp(rng.normal(0, 0.6, harmonics) + 2j * np.pi * rng.random(harmonics))
-    tone = fft.irfft(period)[(np.cumsum(pitch_hz, dtype=float) * 2048 / SAMPLE_RATE).astype(int) % 2048]
+    tone = _harmonics(pitch_hz, rng)
     tone = mixed(tone, _white(count, rng), rng.uniform(0, 35), power(tone))
     return coloured((tone * gate).astype(np.float32), rng, 7, rng.uniform(-8, 0))

@@ -1,151 +1,131 @@
-"""Trains the head that follows whisper, so that a word aligns with itself in any voice and noise, and no other."""
+"""Trains the head that follows whisper-tiny, on the scenes and with the losses of the built-in encoder."""
+
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 import torch
 from numpy.random import Generator
-from numpy.typing import NDArray
-from sklearn.linear_model import LogisticRegression
 from torch import nn
 from torch.nn import functional
 
-from avedge import kernels
 from avedge.arrays import Floats
+from avedge.learn.encoders import whisper
 from avedge.learn.encoders.whisper import HEAD_DILATIONS, HEAD_LAYERS, Weights
-from avedge.model.dtw import STEP_COSTS
-from voice_recipe.hearings import LEVELS_PER_DEVIATION, Hearing
+from voice_recipe.adapter import AdaptedWhisper
+from voice_recipe.corpus import step_powers
+from voice_recipe.curriculum import Curriculum
+from voice_recipe.listener import Listener, listener
+from voice_recipe.losses import Truth, encoder_losses, joined
+from voice_recipe.optimiser import descend
+from voice_recipe.scenes import Scene
+from voice_recipe.stages import Stages
+from voice_recipe.teacher import DIMENSIONS
+from voice_recipe.train_student import CONTEXT_STEPS, LOOKAHEAD_STEPS, evened_out
 
-WIDTH = 384
-HIDDEN = 192
-DIMENSIONS = 96
-PAIRS = 64  # in a batch
-RIVALS = 4  # hard negatives for each pair: the most alike of the batch
-MARGIN = 0.15
-TEMPERATURE = 0.07
-TEACHER_WEIGHT = 20
+WIDTH, HIDDEN = 384, 192
+PEAK_RATE, ADAPTER_RATE = 2e-3, 6e-4
+LEVELS_PER_DEVIATION = 28  # whisper's frames are held in 8 bits
+_SCENES, _ROWS = 22, 3_072  # of a batch
+_ADAPTER_ROWS = 1_800
+_LONG_SCENE_STEPS = 300
+_BATCHES_PER_SHARD = 50
 
 
 class Head(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.first = nn.Linear(HEAD_LAYERS * WIDTH, HIDDEN)
+        self.first = nn.Linear(1 + HEAD_LAYERS * WIDTH, HIDDEN)
         self.mixers = nn.ModuleList(nn.Linear(3 * HIDDEN, HIDDEN) for _ in HEAD_DILATIONS)
-        self.last, self.speech = nn.Linear(HIDDEN + WIDTH, DIMENSIONS), nn.Linear(HIDDEN, 1)
+        self.last, self.last_speech = nn.Linear(HIDDEN + WIDTH, DIMENSIONS), nn.Linear(HIDDEN, 1)
 
-    def forward(self, frames: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Takes the frames of many windows end to end."""
-        hidden = self.first(frames)
+    def forward(self, rows: torch.Tensor, scenes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Takes standardised windows end to end."""
+        hidden = self.first(rows)
         for mixer, reach in zip(self.mixers, HEAD_DILATIONS, strict=True):
-            rows = functional.pad(functional.gelu(hidden), (0, 0, reach, reach))
-            hidden = hidden + mixer(torch.cat([rows[: -2 * reach], rows[reach:-reach], rows[2 * reach :]], 1))
-        described = self.last(torch.cat([hidden, frames[:, -WIDTH:]], 1))
-        return described.float(), self.speech(functional.gelu(hidden))[:, 0].float()
+            own = functional.gelu(hidden)
+            near = [own.roll(shift, 0) * (scenes.roll(shift) == scenes)[:, None] for shift in (reach, -reach)]
+            hidden = hidden + mixer(torch.cat([near[0], own, near[1]], 1))
+        frames = self.last(torch.cat([hidden, rows[:, -WIDTH:]], 1)) / DIMENSIONS**0.5
+        return frames, self.last_speech(functional.gelu(hidden))[:, 0]
 
-    def scale_to_unit(self, clean: list[NDArray[np.float16]]) -> None:
-        """Scales these standardised frames to a norm of about 1. Noisy sound then has a smaller one."""
-        with torch.no_grad():
-            length = torch.cat([self(torch.from_numpy(frames).float())[0] for frames in clean]).norm(dim=1).mean()
-            for parameter in self.last.parameters():
-                parameter /= length
-
-    def weights(self, mean: Floats, deviation: Floats) -> Weights:
-        """For frames that are not standardised."""
-        weights = {name: value.numpy().copy() for name, value in self.state_dict().items()}
+    def weights(self, mean: Floats, deviation: Floats, projection: Floats) -> Weights:
+        """For inputs that are not standardised."""
+        weights = {name.replace("last_", ""): value.numpy().copy() for name, value in self.state_dict().items()}
         for name, count in (("first", len(mean)), ("last", WIDTH)):
             weights[f"{name}.weight"][:, -count:] /= deviation[-count:]
             weights[f"{name}.bias"] -= weights[f"{name}.weight"][:, -count:] @ mean[-count:]
-        return weights
+        return weights | {key: projection.T @ weights[key] / DIMENSIONS**0.5 for key in ("last.weight", "last.bias")}
 
 
-def _unit(rows: Floats) -> Floats:
-    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), np.float32)
+class Schedule(NamedTuple):
+    batches: int  # that whisper hears once, for the head alone to learn from many times
+    head_steps: int
+    adapter_steps: int  # then whisper learns too, on new batches, which takes eight times as long
 
 
-def targets(taught: list[NDArray[np.float16]]) -> list[Floats]:
-    """The teacher's frames in their strongest directions, less what all words have at that distance from the start."""
-    frames = np.concatenate(taught).astype(np.float32)
-    places = np.concatenate([np.minimum(np.arange(len(each)), 40) for each in taught])
-    for place in np.unique(places):
-        frames[places == place] -= frames[places == place].mean(axis=0)
-    frames /= frames.std(axis=0)
-    variances, directions = scipy.linalg.eigh(frames[::2].T @ frames[::2])
-    reduced = _unit(frames @ (directions[:, -DIMENSIONS:] / variances[-DIMENSIONS:] ** 0.25))
-    return list(np.split(reduced, np.cumsum([len(each) for each in taught])[:-1]))
-
-
-def _pair(group: list[Hearing], rng: Generator) -> tuple[Hearing, Hearing]:
-    """A positive pair: any augmented copy, and a fairly clean one, in another voice if there is one."""
-    take = group[rng.integers(group[-1].voice + 1)]
-    others = [each for each in group if each is not take and (each.voice != take.voice or not group[-1].voice)]
-    return others[rng.integers(len(others))], take
-
-
-def _contrast(described: torch.Tensor, lengths: list[int]) -> torch.Tensor:
-    """The first half of the sequences are queries, and the second their positives."""
-    starts = np.concatenate([[0], np.cumsum(lengths)])
-    tracks = np.split(described.detach().numpy(), starts[1:-1])
-    takes, steps, matches, pairs = np.concatenate(tracks[PAIRS:]), [], [], []
-    for heard, track in enumerate(tracks[:PAIRS]):
-        similarities = kernels.align(track, takes, lengths[PAIRS:], STEP_COSTS)
-        similarities[heard] = np.inf
-        for rank, take in enumerate(PAIRS + np.argsort(-similarities)[: RIVALS + 1]):
-            path = kernels.best_path(track @ tracks[take].T, STEP_COSTS)
-            matches.append(starts[take] + (path if len(path) else np.arange(len(track)) * lengths[take] // len(track)))
-            steps.append(starts[heard] + np.arange(len(track)))
-            pairs.append(np.full(len(track), heard * (RIVALS + 1) + rank))
-    step, match, pair = (torch.from_numpy(np.concatenate(each)) for each in (steps, matches, pairs))
-    gains = (described.index_select(0, step) * described.index_select(0, match)).sum(1)
-    means = (
-        torch.zeros(PAIRS * (RIVALS + 1)).index_add(0, pair, gains).view(PAIRS, -1)
-        / torch.tensor(lengths[:PAIRS])[:, None]
+def train_head(curriculum: Curriculum, silence: Weights, schedule: Schedule, stages: Stages) -> Weights:
+    listen = listener(whisper.download(), silence, HEAD_LAYERS)
+    sample = np.concatenate(
+        [_inputs(each, listen) for seed in range(4) for each in _windows(curriculum, np.random.default_rng(seed))]
     )
-    logits = (means - MARGIN * (torch.arange(RIVALS + 1) == 0)) / TEMPERATURE
-    return functional.cross_entropy(logits, torch.zeros(PAIRS, dtype=torch.long))
+    mean, deviation = sample.mean(axis=0), sample.std(axis=0)
 
+    def shard(first: int) -> list[tuple[torch.Tensor, Truth]]:
+        batches = []
+        for seed in range(first, first + _BATCHES_PER_SHARD):
+            windows = _windows(curriculum, np.random.default_rng([1, seed]))
+            rows = [(_inputs(each, listen) - mean) * (LEVELS_PER_DEVIATION / deviation) for each in windows]
+            levels = joined([np.round(each).clip(-127, 127).astype(np.int8) for each in rows], _ROWS)
+            batches.append((levels, Truth.of(windows, [each.known(0) for each in windows], _ROWS)))
+        return batches
 
-def train_head(groups: list[list[Hearing]], wanted: list[Floats], steps: int, rng: Generator) -> Head:
-    """Three losses: mark the speech, give the teacher's frames for the clean piece, and align the pairs best."""
-    head, losses = Head(), []
-    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.1)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps, pct_start=0.1)
-    sizes = np.array([len(group) for group in groups])
-    for step in range(1, steps + 1):
-        chosen = rng.choice(len(groups), PAIRS, replace=False, p=sizes / sizes.sum())
-        hearings = [
-            each for side in zip(*(_pair(groups[index], rng) for index in chosen), strict=True) for each in side
+    head, name = Head(), f"head-{schedule.batches}-{schedule.head_steps}"
+    compiled = torch.compile(head, dynamic=False)
+
+    @cache
+    def heard() -> list[tuple[torch.Tensor, Truth]]:
+        firsts = range(0, schedule.batches, _BATCHES_PER_SHARD)
+        return [batch for first in firsts for batch in stages.kept(f"heard-{first}", partial(shard, first))]
+
+    def head_losses(step: int) -> list[torch.Tensor]:
+        epoch, place = divmod(step, len(heard()))
+        levels, truth = heard()[np.random.default_rng(epoch).permutation(len(heard()))[place]]
+        frames, logits = compiled(levels / LEVELS_PER_DEVIATION, truth.scenes)
+        return encoder_losses(frames, logits, truth)
+
+    descend(head, head_losses, schedule.head_steps, PEAK_RATE, stages.folder / f"{name}.pt")
+    heard.cache_clear()
+    adapted = AdaptedWhisper(whisper.download(), silence)
+
+    def through_both(seed: int) -> tuple[torch.Tensor, torch.Tensor, Truth]:
+        windows = _windows(curriculum, np.random.default_rng([2, seed]), _ADAPTER_ROWS)
+        layers = adapted([each.sound for each in windows])
+        rows = [
+            torch.cat([torch.from_numpy(_loudness(w)), own[: len(w.speech)]], 1)
+            for w, own in zip(windows, layers, strict=True)
         ]
-        speech = np.concatenate([each.speech for each in hearings])
-        # A few fixed sizes let the matrix library keep its plans.
-        frames = np.concatenate(
-            [*(each.frames for each in hearings), np.zeros((-len(speech) % 512, HEAD_LAYERS * WIDTH), np.int8)]
-        )
-        with torch.autocast("cpu", torch.bfloat16):
-            described, logits = head(torch.from_numpy(frames).bfloat16() / LEVELS_PER_DEVIATION)
-        described = functional.normalize(described.index_select(0, torch.from_numpy(np.flatnonzero(speech))))
-        goals = [
-            wanted[i][(each.places * len(wanted[i])).astype(int)]
-            for i, each in zip([*chosen] * 2, hearings, strict=True)
-        ]
-        parts = (
-            2 * functional.binary_cross_entropy_with_logits(logits[: len(speech)], torch.from_numpy(speech).float()),
-            TEACHER_WEIGHT * (1 - (described * torch.from_numpy(np.concatenate(goals))).sum(1).mean()),
-            _contrast(described, [len(each.places) for each in hearings]),
-        )
-        optimiser.zero_grad()
-        torch.stack(parts).sum().backward()
-        optimiser.step()
-        schedule.step()
-        losses.append([part.item() for part in parts])
-        if step % 200 == 0:
-            print(f"head: step {step} of {steps}, losses {np.mean(losses[-200:], axis=0).round(3)}", flush=True)
-    return head
+        truth = Truth.of(windows, [each.known(0) for each in windows], sum(map(len, rows)))
+        frames, logits = head((torch.cat(rows) - torch.from_numpy(mean)) / torch.from_numpy(deviation), truth.scenes)
+        return frames, logits, truth
+
+    both, checkpoint = nn.ModuleList([adapted, head]), stages.folder / f"{name}-{schedule.adapter_steps}.pt"
+    descend(both, lambda step: encoder_losses(*through_both(step)), schedule.adapter_steps, ADAPTER_RATE, checkpoint)
+    with torch.no_grad():
+        frames = torch.cat([frames[truth.speech] for frames, _, truth in map(through_both, range(20))])
+    return adapted.changes() | head.weights(mean, deviation, evened_out(frames.numpy()))
 
 
-def phrase_marker(head: Head, phrases: list[Hearing]) -> Weights:
-    """A second speech classifier. The head's own was trained on words, and fails past about 1.5 s."""
-    inputs = []
-    with torch.no_grad(), head.speech.register_forward_pre_hook(lambda _, given: inputs.append(given[0].numpy())):
-        for each in phrases:
-            head(torch.from_numpy(each.frames).float() / LEVELS_PER_DEVIATION)
-    marker = LogisticRegression(max_iter=300).fit(np.concatenate(inputs), np.concatenate([p.speech for p in phrases]))
-    return {"phrase.weight": marker.coef_, "phrase.bias": marker.intercept_}
+def _windows(curriculum: Curriculum, rng: Generator, rows: int = _ROWS) -> list[Scene]:
+    """As many as fill a batch, some of them as long as a command can be."""
+    scenes = curriculum.scenes(_SCENES * rows // _ROWS, rng) + curriculum.scenes(1, rng, _LONG_SCENE_STEPS)
+    windows = [each for scene in reversed(scenes) for each in scene.windows(CONTEXT_STEPS, LOOKAHEAD_STEPS, rng)]
+    return windows[: np.searchsorted(np.cumsum([len(each.speech) for each in windows]), rows, "right")]
+
+
+def _loudness(window: Scene) -> Floats:
+    return np.asarray(np.log(step_powers(window.sound) + np.float32(whisper.LOUDNESS_FLOOR))[:, None])
+
+
+def _inputs(window: Scene, listen: Listener) -> Floats:
+    return np.hstack([_loudness(window), listen(window.sound)])

@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 from avedge.arrays import Floats
 from avedge.features.runtime import open_graph
 from avedge.features.voice.encoder import SPEECH_LEVEL
-from avedge.features.voice.vad import STEP_SAMPLES
+from avedge.features.voice.streaming import STEP_SAMPLES
 from avedge.learn.encoders import whisper
 from avedge.learn.graph import Graph
 from avedge.media.sound import SAMPLE_RATE

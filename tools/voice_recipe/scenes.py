@@ -1,84 +1,117 @@
-"""Training scenes: pieces of speech, put into rooms and noise."""
+"""Scenes: the nearest talker says words and sentences in some conditions, and each step's truth is known."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import soxr
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from avedge.arrays import Floats
-from avedge.features.voice.vad import STEP_SAMPLES
-from avedge.media.sound import SAMPLE_RATE
+from avedge.features.voice.encoder import SPEECH_LEVEL
+from avedge.features.voice.streaming import STEP_SAMPLES
 from voice_recipe import degrade
+from voice_recipe.conditions import Conditions, Setting
+from voice_recipe.corpus import Piece, Word
+from voice_recipe.teacher import DIMENSIONS, Frames
+
+PAUSE_STEPS = 16  # a shorter gap is inside an utterance
+_MEMORY_STEPS = 75  # for this long after a talker, quieter talk is someone else's
 
 
-def step_powers(sound: Floats) -> Floats:
-    return np.asarray(np.square(sound[: len(sound) // STEP_SAMPLES * STEP_SAMPLES]).reshape(-1, STEP_SAMPLES).mean(1))
+class Said(NamedTuple):
+    """Dry speech at a power of 1."""
 
+    sound: Floats
+    speech: NDArray[np.bool_]
+    wanted: Frames  # zeros where the teacher has not heard it
+    text: str | None  # if it is one word
 
-def closed(steps: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """With short gaps filled, such as the closure of a "t"."""
-    return np.asarray(ndimage.binary_closing(np.pad(steps, 8), np.ones(7))[8:-8])
+    @classmethod
+    def of(cls, piece: Piece, wanted: Frames | None, steps: slice, text: str | None = None) -> "Said":
+        speech = piece.speech[steps]
+        frames = np.zeros((len(speech), DIMENSIONS), np.float16) if wanted is None else wanted[steps]
+        return cls(piece.part(steps), speech, frames, text)
 
-
-def speech_steps(dry: Floats, quietest: float = 1e-3) -> Floats:
-    """1 where a step has this share of the loudest one's power."""
-    powers = step_powers(dry)
-    return closed(powers > quietest * powers.max()).astype(np.float32)
-
-
-def excerpt(sound: Floats, count: int, rng: Generator) -> Floats:
-    start = rng.integers(len(sound) - count)
-    return sound[start : start + count]
+    def varied(self, size: float, rng: Generator) -> "Said":
+        """In a smaller or larger voice, and now and then at another pace or shouted."""
+        sound = degrade.at_speed(self.sound, size)
+        if rng.random() < 0.3:
+            pace = np.exp(rng.triangular(-0.75, 0, 0.45))
+            sound = degrade.at_pace(sound, float(np.clip(pace, len(sound) / (110 * STEP_SAMPLES), len(sound) / 2_900)))
+        if rng.random() < 0.05:
+            sound = degrade.shouted(sound, rng)
+        count = max(1, len(sound) // STEP_SAMPLES)
+        steps = ((np.arange(count) + 0.5) * len(self.speech) / count).astype(int)
+        sound = np.resize(sound, count * STEP_SAMPLES) * np.float32(np.exp(rng.normal(0, 0.3)) / (sound.std() + 1e-9))
+        return Said(sound, self.speech[steps], self.wanted[steps], self.text)
 
 
 @dataclass(frozen=True)
-class Sources:
-    speech: Floats  # recordings of people reading, end to end
-    noise: Floats  # recordings without speech, end to end
-    words: list[list[Floats]]
+class Scene:
+    sound: Floats
+    speech: NDArray[np.bool_]  # of the nearest talker
+    wanted: Frames
+    words: list[Word]
+    has_other_talk: bool
 
-    def phrase_steps(self, longest_s: float, rng: Generator) -> slice:
-        """A piece of the readings that lies between two quiet moments."""
-        count = round(longest_s * 50) + 30
-        while True:
-            start = rng.integers(len(self.speech) // STEP_SAMPLES - count)
-            powers = step_powers(self.speech[start * STEP_SAMPLES : (start + count) * STEP_SAMPLES])
-            first = int(powers[:25].argmin())
-            earliest = first + max(13, int(rng.uniform(0, longest_s - 0.3) * 50))
-            last = earliest + int(powers[earliest : earliest + 15].argmin())
-            loud = start + first + np.flatnonzero(powers[first:last] > 2e-3 * powers.max())
-            if len(loud) >= 11 and powers[first:last].max() > 0.1 * powers.max():
-                return slice(max(0, loud[0] - 1), loud[-1] + 2)
+    @classmethod
+    def of(cls, placed: Sequence[tuple[int, Said]], steps: int, conditions: Conditions, rng: Generator) -> "Scene":
+        """Each thing is said from the step that it is given with."""
+        dry, speech = np.zeros(steps * STEP_SAMPLES, np.float32), np.zeros(steps, bool)
+        wanted, words = np.zeros((steps, DIMENSIONS), np.float16), []
+        for start, said in placed:
+            count = min(len(said.speech), steps - start)
+            dry[start * STEP_SAMPLES :][: count * STEP_SAMPLES] = said.sound[: count * STEP_SAMPLES]
+            speech[start : start + count], wanted[start : start + count] = said.speech[:count], said.wanted[:count]
+            if said.text and count == len(said.speech) and len(loud := start + np.flatnonzero(said.speech)) > 3:
+                words.append(Word(said.text, int(loud[0]), int(loud[-1]) + 1))
+        setting = Setting.random(rng)
+        sound = conditions.heard(dry, setting, rng)
+        # A clip, or a device that starts, has digital silence around it.
+        if placed and rng.random() < 0.2:
+            sound[: max(0, placed[0][0] - rng.choice([0, rng.integers(20)])) * STEP_SAMPLES] = 0
+        if placed and rng.random() < 0.15:
+            sound[(placed[-1][0] + len(placed[-1][1].speech) + rng.choice([0, rng.integers(20)])) * STEP_SAMPLES :] = 0
+        return cls(sound, speech, wanted, words, setting.talk_down_db is not None)
 
-    def phrase(self, steps: slice) -> Floats:
-        piece = self.speech[steps.start * STEP_SAMPLES : steps.stop * STEP_SAMPLES]
-        ramp = np.arange(len(piece), dtype=np.float32) / STEP_SAMPLES
-        return np.asarray(piece * np.minimum(1, np.minimum(ramp, ramp[::-1])))
+    def known(self, delay_steps: int) -> NDArray[np.bool_]:
+        """The steps whose mark can be told that late. Until the nearest talker is heard, the other one is nearest."""
+        if not self.has_other_talk:
+            return np.ones(len(self.speech), bool)
+        counts, steps = np.concatenate([[0], np.cumsum(self.speech)]), np.arange(len(self.speech))
+        heard = (
+            counts[np.minimum(steps + max(1, delay_steps - 2), len(steps))]
+            - counts[np.maximum(0, steps - _MEMORY_STEPS)]
+        )
+        return np.asarray(heard > 0)
 
-    def background(self, count: int, rng: Generator) -> Floats:
-        draw = rng.random()
-        if draw < 0.15:
-            recorded = degrade.at_speed(excerpt(self.noise, 2 * count, rng), rng.uniform(0.7, 1.5))[:count]
-            return degrade.coloured(recorded, rng, 4)
-        if draw < 0.22:
-            babble = np.sum([excerpt(self.speech, count, rng) for _ in range(rng.integers(8, 16))], axis=0)
-            return degrade.in_room(babble, rng)
-        noise = degrade.household_noise(count, rng)
-        return degrade.in_room(noise, rng) if rng.random() < 0.3 else noise
+    def windows(self, context_steps: int, lookahead_steps: int, rng: Generator) -> Iterator["Scene"]:
+        """Each utterance as a verifier gets it: loosely cut, with its context, and at one volume."""
+        steps = np.flatnonzero(self.speech)
+        runs = np.split(steps, np.flatnonzero(np.diff(steps) > PAUSE_STEPS) + 1) if len(steps) else []
+        # The search also proposes barks and clatter.
+        noise = [np.arange(20, rng.integers(32, 60))] * (not runs and not self.has_other_talk)
+        for run in runs + noise:
+            early, late = (round(rng.normal(0, 2) + rng.exponential(9) * (rng.random() < 0.2)) for _ in range(2))
+            first = int(np.clip(run[0] - early, 0, run[0] + len(run) // 3))
+            last = int(np.clip(run[-1] + 1 + late, run[-1] + 1 - len(run) // 3, len(self.speech)))
+            start = first - context_steps
+            count = (last + lookahead_steps - start + 1) // 2 * 2
+            level = self.sound[first * STEP_SAMPLES : last * STEP_SAMPLES].std() + 1e-9
+            words = [w for w in self.words if start <= w.start and w.stop <= start + count]
+            yield Scene(
+                _cut(self.sound, start * STEP_SAMPLES, count * STEP_SAMPLES) * np.float32(SPEECH_LEVEL / level),
+                _cut(self.speech, start, count),
+                _cut(self.wanted, start, count),
+                [Word(word.text, word.start - start, word.stop - start) for word in words],
+                has_other_talk=False,  # every mark can be told
+            )
 
-    def heard(self, dry: Floats, speech_power: float, snr_db: float, rng: Generator) -> Floats:
-        """Through a room, noise and a microphone."""
-        sound = degrade.coloured(dry, rng, rng.uniform(0, 5), rng.normal(0, 1))
-        if rng.random() < 0.5:
-            sound = degrade.in_room(sound, rng)
-        sound *= np.sqrt((degrade.power(dry) + 1e-20) / (degrade.power(sound) + 1e-20))
-        sound = degrade.mixed(sound, self.background(len(sound), rng), snr_db, speech_power)
-        if rng.random() < 0.12:
-            rate = rng.choice([8000, 8000, 12000])
-            sound = np.resize(soxr.resample(soxr.resample(sound, SAMPLE_RATE, rate), rate, SAMPLE_RATE), len(dry))
-        if rng.random() < 0.06:
-            sound = np.clip(sound, *np.array([-1, 1], np.float32) * np.abs(sound).max() * rng.uniform(0.2, 0.7))
-        return sound
+
+def _cut(rows: np.ndarray, start: int, count: int) -> np.ndarray:
+    """With zeros beyond the ends."""
+    result, inside = np.zeros((count, *rows.shape[1:]), rows.dtype), rows[max(0, start) : start + count]
+    result[max(0, -start) :][: len(inside)] = inside
+    return result

@@ -1,44 +1,62 @@
 """The distillation targets: whisper-small's frames for clean speech, less the speaker."""
 
-from collections.abc import Callable
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import scipy.linalg
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from avedge import kernels
 from avedge.arrays import Floats
 from avedge.learn.encoders import whisper
-from voice_recipe import degrade
+from avedge.model.dtw import STEP_COSTS
 from voice_recipe.corpus import Piece
 from voice_recipe.listener import Listener, clean_frames, listener, silence_summary
+from voice_recipe.stages import Stages
 
 REPOSITORY = ("openai/whisper-small", "973afd24965f72e36ca33b3055d56a652f456b4d")
 LAYERS = 9  # of 12: later ones tell words apart no better
 DIMENSIONS = 128
 _PLACES = 41  # whisper's frames depend on their distance from the start, up to about this many
 _COMPONENTS = 384
-_LONG_STEPS = 90  # the mean of this many frames is the speaker and the microphone, not the words
+_PAIRS_PER_WORD = 12
 
 Frames = NDArray[np.float16]
 
 
-def teacher(primer: Piece) -> Callable[[Floats], Frames]:
-    """Gives a frame for each step of a sound. Whisper is loaded when it is first needed."""
+def targets(pieces: list[Piece], stages: Stages) -> list[Frames]:
+    """For each piece, a frame of length 1 for each step."""
 
-    @cache
-    def loaded() -> Listener:
-        weights = whisper.download(*REPOSITORY)
-        weights = {k: v for k, v in weights.items() if not k.startswith("layers.") or int(k.split(".")[1]) < LAYERS}
-        return listener(weights, silence_summary(weights, [primer.sound]), 1, silence_samples=1_600)
+    def compute() -> list[Frames]:
+        primer = min(pieces, key=lambda piece: abs(len(piece.speech) - 28))
+        stages.kept("teacher-silence", lambda: silence_summary(_weights(), [primer.sound]))
+        tracks = stages.in_shards("teacher", pieces, partial(_heard, stages))
+        return [*map(_fit_projection(pieces, tracks, np.random.default_rng(0)), tracks)]
 
-    return lambda sound: clean_frames(sound, loaded())
+    return stages.kept("targets", compute)
+
+
+def _weights() -> whisper.Weights:
+    weights = whisper.download(*REPOSITORY)
+    return {k: v for k, v in weights.items() if not k.startswith("layers.") or int(k.split(".")[1]) < LAYERS}
+
+
+@cache
+def _listener(stages: Stages) -> Listener:
+    return listener(_weights(), stages.kept("teacher-silence", dict), 1, silence_samples=1_600)
+
+
+def _heard(stages: Stages, pieces: Sequence[Piece]) -> list[Frames]:
+    return [clean_frames(piece.sound, _listener(stages)) for piece in pieces]
 
 
 @dataclass(frozen=True)
-class Projection:
+class _Projection:
     means: Floats  # [_PLACES, width]
     matrix: Floats
 
@@ -46,32 +64,37 @@ class Projection:
         return np.asarray((frames - self.means[_places(frames)]) @ self.matrix)
 
     def __call__(self, frames: Frames) -> Frames:
-        """Of length 1."""
-        rows = self.centred(frames)
-        return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), np.float16)
+        return _unit(self.centred(frames)).astype(np.float16)
 
 
-def fit_projection(pieces: list[Piece], listen: Callable[[Floats], Frames], rng: Generator) -> Projection:
-    """LDA: onto the directions that differ most between sounds and least between copies of one sound."""
-    tracks = [listen(piece.sound) for piece in pieces]
-    frames, places = np.concatenate(tracks).astype(np.float32), np.concatenate([_places(each) for each in tracks])
-    means = np.stack([frames[places == place].mean(axis=0) for place in range(_PLACES)])
-    frames = (frames - means[places])[np.concatenate([piece.speech for piece in pieces])]
-    deviations = frames.std(axis=0)
-    variances, directions = scipy.linalg.eigh(_scatter(frames / deviations))
-    strongest = Projection(means, directions[:, -_COMPONENTS:] / deviations[:, None])
+def _fit_projection(pieces: list[Piece], tracks: list[Frames], rng: Generator) -> _Projection:
+    """LDA: onto the directions that differ most between sounds, and least between people who say one word."""
+    some = rng.permutation(len(pieces))[:4_000]
+    frames, places = np.concatenate([tracks[i] for i in some]), np.concatenate([_places(tracks[i]) for i in some])
+    means = np.stack([frames[places == place].mean(axis=0, dtype=np.float32) for place in range(_PLACES)])
+    centred = (frames - means[places])[np.concatenate([pieces[i].speech for i in some])]
+    deviations = centred.std(axis=0)
+    variances, directions = scipy.linalg.eigh(_scatter(centred / deviations))
+    strongest = _Projection(means, directions[:, -_COMPONENTS:] / deviations[:, None])
 
-    changes = []
+    tokens, voices = defaultdict(list), defaultdict(list)
     for piece, track in zip(pieces, tracks, strict=True):
-        other = strongest.centred(listen(_heard_otherwise(piece.sound, rng)))
-        steps = ((np.arange(len(other)) + 0.5) * len(track) / len(other)).astype(int)
-        changes.append((other - strongest.centred(track)[steps])[piece.speech[steps]])
-    voices = np.stack([strongest.centred(track).mean(axis=0) for track in tracks if len(track) > _LONG_STEPS])
-    unwanted = _scatter(np.concatenate(changes)) / 2 + _scatter(voices)
+        rows = strongest.centred(track)
+        voices[piece.speaker].append(rows.mean(axis=0))
+        for word in piece.words:
+            tokens[word.text].append(rows[word.start : word.stop].copy())
+    changes = []
+    for same in tokens.values():
+        order = rng.permutation(len(same))[: _PAIRS_PER_WORD + 1]
+        for first, second in itertools.pairwise(order):
+            if len(path := kernels.best_path(_unit(same[first]) @ _unit(same[second]).T, STEP_COSTS)):
+                changes.append(same[first] - same[second][path])
+    speakers = np.stack([np.mean(each, axis=0) for each in voices.values() if len(each) >= 10])
+    unwanted = _scatter(np.concatenate(changes)) / 2 + _scatter(speakers)
     unwanted += 0.1 * np.diag(unwanted).mean() * np.eye(_COMPONENTS)
     ratios, kept = scipy.linalg.eigh(np.diag(variances[-_COMPONENTS:]), unwanted)
     # Partial whitening helps to tell near words apart.
-    return Projection(means, (strongest.matrix @ (kept / ratios**0.15)[:, -DIMENSIONS:]).astype(np.float32))
+    return _Projection(means, (strongest.matrix @ (kept / ratios**0.15)[:, -DIMENSIONS:]).astype(np.float32))
 
 
 def _places(frames: Frames) -> NDArray[np.intp]:
@@ -82,9 +105,5 @@ def _scatter(rows: Floats) -> Floats:
     return np.asarray(rows.T @ rows / len(rows))
 
 
-def _heard_otherwise(sound: Floats, rng: Generator) -> Floats:
-    sound = degrade.at_speed(sound, np.exp(rng.choice([-1, 1]) * rng.uniform(0.08, 0.2)))
-    sound = degrade.coloured(sound, rng, 4, rng.normal())
-    if rng.random() < 0.4:
-        sound = degrade.in_room(sound, rng)
-    return degrade.mixed(sound, degrade.steady_noise(len(sound), rng), rng.uniform(15, 40), degrade.power(sound))
+def _unit(rows: Floats) -> Floats:
+    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), np.float32)

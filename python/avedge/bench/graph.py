@@ -5,6 +5,7 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -79,10 +80,9 @@ def _opened(path: Path, model: CommandModel) -> Any:
         facts = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
     except Exception:  # onnxruntime's errors share no narrower base
         raise SettingError(f"{path}: cannot be read as a graph; name a file that avedge export wrote") from None
-    thresholds = {name: each.get("threshold") for name, each in facts.get("thresholds", {}).items() if name != "joint"}
-    if facts.get("commands") != [*model.names] or thresholds != {
-        s: c.calibration.threshold for s, c in model.classifiers.items()
-    }:
+    stored = {name: each for name, each in facts.get("thresholds", {}).items() if name != "joint"}
+    own = json.loads(json.dumps({name: asdict(each.calibration) for name, each in model.classifiers.items()}))
+    if facts.get("commands") != [*model.names] or stored != own:
         raise SettingError(f"{path}: is the graph of another model, or from another avedge; export this one")
     return session
 

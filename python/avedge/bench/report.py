@@ -18,7 +18,7 @@ from avedge.recognise.contract import Model
 FORMAT = 1
 _MAX_BYTES = 1_000_000
 
-HEARING, WATCHING, LEFT = "each 60 ms of sound", "each frame", "left at a command's end"
+HEARING, WATCHING, LEFT = "each 80 ms of sound", "each frame", "left at a command's end"
 WAITING, COMPUTING, DELIVERY, TOTAL = "waiting", "computing", "delivery", "end to event"
 NATIVE, EXPORTED = "native", "exported graph"
 DESCRIPTORS = tuple(map(timing.descriptors, (*MEDIA, "lips")))

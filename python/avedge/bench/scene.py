@@ -12,7 +12,7 @@ import numpy as np
 
 from avedge.arrays import Floats, Image
 from avedge.features.voice.encoder import builtin_graph
-from avedge.features.voice.vad import BLOCK_SAMPLES
+from avedge.features.voice.streaming import BLOCK_SAMPLES, stream_graph
 from avedge.media import medium
 from avedge.media.decode import Picture, Sound
 from avedge.media.sound import SAMPLE_RATE
@@ -40,12 +40,15 @@ class Given(NamedTuple):
 
 def open_model(path: Path | None) -> Model:
     """The bundled one, where there is no path. Its file holds no second copy of the encoder."""
-    return load(path) if path else with_encoder(load(MODEL), builtin_graph())
+    return load(path) if path else with_encoder(load(MODEL), builtin_graph(), stream_graph())
 
 
-def with_encoder(model: Model, graph: bytes) -> Model:
+def with_encoder(model: Model, on_window: bytes, on_stream: bytes) -> Model:
     assert isinstance(model, CommandModel)
-    return replace(model, streams=model.streams | {VoiceStream.tag: VoiceStream(graph)})
+    voice = model.streams[VoiceStream.tag]
+    assert isinstance(voice, VoiceStream)
+    voice = replace(voice, graph=on_window, endpointing=replace(voice.endpointing, encoder=on_stream))
+    return replace(model, streams=model.streams | {VoiceStream.tag: voice})
 
 
 def given_commands(model: Model) -> list[Given]:

@@ -1,6 +1,6 @@
 """What every stream hands to the classifier: one segment, embedded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from avedge.arrays import Floats
 
@@ -20,3 +20,8 @@ class Observation:
     start_s: float
     end_s: float
     quality: float  # from 1, a clean signal, to 0, one too noisy, dark or shaken to say anything
+
+    def reversed(self) -> "Observation":
+        """Played backwards it stands for something unrelated, from the same person in the same room."""
+        bags = {name: Bag(bag.descriptors[::-1], bag.votes) for name, bag in self.bags.items()}
+        return replace(self, bags=bags, embeddings=self.embeddings[::-1])

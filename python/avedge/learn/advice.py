@@ -16,6 +16,8 @@ _POOR_QUALITY = 0.25
 _POOR_ACCURACY = 0.6
 _FEW_GESTURES = 7
 _MOST_LISTED = 8
+_COMMON_RAISE = 1.0  # in LLR
+_SHORT_S = 0.25
 
 
 def on_takes(takes: list[Take]) -> list[str]:
@@ -55,6 +57,17 @@ def on_labels(stream: str, takes: list[Take], truths: Indices, llrs: Doubles, na
             notes.append(f"{take.clip.name}: its {noun} is like {names[row.argmax()]!r}; check its label")
         elif truth != IGNORED and row[truth] < min(-6, np.median(llrs.max(axis=1)) - 10):
             notes.append(f"{take.clip.name}: its {noun} is unlike the other takes of {take.command!r}; check it")
+    return _shortened(notes)
+
+
+def on_safety(names: list[str], lengths_s: tuple[float, ...], raises: Doubles) -> list[str]:
+    """`raises` are what each command's threshold would need to keep ordinary talk out."""
+    notes = []
+    for name, length_s, needed in zip(names, lengths_s, raises, strict=True):
+        if needed > _COMMON_RAISE:
+            notes.append(f"{name!r} is too common to be safe: ordinary talk sounds like it; choose a longer phrase")
+        elif length_s < _SHORT_S:
+            notes.append(f"{name!r} is too short to be safe ({length_s:.2f} s); choose two syllables or more")
     return _shortened(notes)
 
 

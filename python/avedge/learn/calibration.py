@@ -1,142 +1,122 @@
-"""Sets a stream's thresholds from the user's own takes, by leaving people, takes and commands out."""
+"""Gives a classifier its calibration. The slopes ship; the user's takes move the offset, and talk may raise it."""
 
-import itertools
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
 
+import msgspec
 import numpy as np
-from numpy.typing import NDArray
+import safetensors.numpy
 
-from avedge.arrays import Doubles, Floats, Indices
-from avedge.learn.svms import UNRELATED, fit_svms
-from avedge.model.classifier import IGNORED, Calibration, Classifier, Measures, Svms
+from avedge.arrays import Doubles, Floats
+from avedge.features.observation import Observation
+from avedge.features.voice.encoder import observation_of
+from avedge.learn.held_out import Trials
+from avedge.learn.likeness import AT_MEAN_DISTANCE
+from avedge.model.calibration import Calibration, Line
+from avedge.model.classifier import IGNORED, Classifier, Svms
 from avedge.model.dtw import DtwTerm
 from avedge.model.kernel import Kernel
-from avedge.stream.recipe import Recipe
+from avedge.stream.recipe import Shares
 
-_MOST_COMMAND_GROUPS = 5
-
-
-def folds(commands: Sequence[str], people: Sequence[str | None], most: int) -> tuple[Indices, bool]:
-    """The fold of each take, and whether folds are of people: they are if most commands have takes from several."""
-    teachers = Counter(command for command, _ in set(zip(commands, people, strict=True)))
-    if np.mean([teachers[command] > 1 for command in commands]) > 0.5:
-        places = {person: place for place, person in enumerate(dict.fromkeys(people))}
-        return np.array([places[person] % most for person in people]), True
-    numbers = {command: itertools.count() for command in commands}
-    return np.array([next(numbers[command]) % most for command in commands]), False
+FOLDER = files("avedge.learn") / "calibrations"
+ANY_ENCODER = "any"
+OF_THE_TAKES = ("taught", "unrelated", "fewness")
+TALK_STRIDE, TALK_LEVELS = 2, 127  # bundled talk keeps the mean of this many steps, in 8 bits
+_STEEP = 200.0  # LLR for each unit of closeness, in a line that is a rule and not a matter of degree
+_UNLIKE_IGNORED = Line({"closeness": 1, "ignored": -1}, 0.0, _STEEP)
+_TRIED_TALK = 4  # for each class, the utterances that are nearest to it
+_MOST_RAISE = 3.0
 
 
 @dataclass(frozen=True)
-class References:
-    """A stream's takes and their copies, one row each."""
+class FittedLine:
+    slopes: dict[str, float]  # of MEASURES
+    take_slopes: dict[str, float]  # of OF_THE_TAKES
+    threshold: float
 
-    kernel: Floats
-    classes: Indices
-    folds: Indices
-    recorded: NDArray[np.bool_]  # and not an augmented copy
-    mirrored: NDArray[np.bool_]
-    takes: Indices  # the take that it is or was made from
-    qualities: Doubles
-
-    def only(self, rows: Indices) -> "References":
-        columns = (self.classes, self.folds, self.recorded, self.mirrored, self.takes, self.qualities)
-        return References(self.kernel[np.ix_(rows, rows)], *(column[rows] for column in columns))  # type: ignore[arg-type]
+    def given(self, of_takes: Sequence[float]) -> Line:
+        offset = sum(self.take_slopes.get(name, 0) * each for name, each in zip(OF_THE_TAKES, of_takes, strict=True))
+        return Line(self.slopes, self.threshold - offset)
 
 
 @dataclass(frozen=True)
-class Trials:
-    """Takes, measured by SVMs that had not seen them."""
+class Fitted:
+    """A model of the LLR, as tools/fit_calibration.py fits it: of the command against each thing that it may be."""
 
-    rows: Indices
-    measures: Measures
-    verified: Doubles
-    qualities: Doubles
+    ranking: dict[str, float]
+    other_words: FittedLine
+    near_phrase: FittedLine  # the command with one word changed, added or left out
 
-
-def held_out(references: References, dtw: DtwTerm, recipe: Recipe) -> tuple[Trials, Trials | None]:
-    """The trials of `leave_out`, by the default method's SVMs."""
-    classes, count = references.classes, int(references.classes.max()) + 1
-
-    def trials(rows: Indices, known: Indices) -> Trials:
-        svms = fit_svms(references.only(known).kernel, classes[known], count, recipe.svm_c)
-        kernel = references.kernel[np.ix_(rows, known)]
-        measures, verified = svms.measure(kernel), np.zeros((len(rows), 2))
-        for place, best in enumerate(measures.blended(recipe.blend).argmax(axis=1) if recipe.blend.consensus else ()):
-            if (nearest := svms.nearest(kernel[place], best)).max() >= 0:
-                verified[place] = dtw.verify(dtw.templates[rows[place]], known[nearest[nearest >= 0]])
-        return Trials(rows, measures, verified, references.qualities[rows])
-
-    return leave_out(classes, references.folds, references.recorded, trials)
+    def calibration(self, of_takes: Sequence[float] = (0, 0, 0)) -> Calibration:
+        lines = self.other_words.given(of_takes), self.near_phrase.given(of_takes), _UNLIKE_IGNORED
+        return Calibration(self.ranking, lines)
 
 
-def leave_out(
-    classes: Indices,
-    fold_of: Indices,
-    recorded: NDArray[np.bool_],
-    measure: Callable[[Indices, Indices], Trials],
-    *,
-    untaught: bool = True,
-) -> tuple[Trials, Trials | None]:
-    """Each take with its fold left out; and with its command left out too, which makes it an untaught one.
-
-    `measure(rows, known)` tries the first rows on SVMs that it fits to the second.
-    """
-    groups = np.where(classes == IGNORED, -1, classes % _MOST_COMMAND_GROUPS)
-
-    def trials(tried: NDArray[np.bool_], kept: NDArray[np.bool_]) -> Iterator[Trials]:
-        rows, known = np.flatnonzero(tried & recorded), np.flatnonzero(kept)
-        if len(rows) and classes[known].max(initial=IGNORED) != IGNORED:
-            yield measure(rows, known)
-
-    taught, strangers = list[Trials](), list[Trials]()
-    for fold in np.unique(fold_of):
-        inside = fold_of == fold
-        taught += trials(inside & np.isin(classes, [IGNORED, *classes[~inside]]), ~inside)
-        for group in np.unique(groups[groups >= 0]) if untaught else ():
-            strangers += trials(inside & (groups == group), ~inside & (groups != group))
-    return _joined(taught), _joined(strangers) if strangers else None
+@cache
+def fitted(name: str) -> Fitted:
+    known = msgspec.json.decode((FOLDER / "slopes.json").read_bytes(), type=dict[str, Fitted])
+    return known.get(name, known[ANY_ENCODER])
 
 
-def _joined(parts: list[Trials]) -> Trials:
-    columns = (
-        (p.rows, p.verified, p.qualities, p.measures.score, p.measures.closeness, p.measures.ignored) for p in parts
-    )
-    rows, verified, qualities, *measures = map(np.concatenate, zip(*columns, strict=True))
-    return Trials(rows, Measures(*measures), verified, qualities)
+def of_the_takes(classifier: Classifier, taught: Trials, observations: Sequence[Observation]) -> list[float]:
+    """How well held-out takes match their command, how well something unrelated does, and how few the commands are."""
+    real = classifier.svms.classes[taught.rows] != IGNORED
+    backwards = [observations[row].reversed() for row in taught.rows[real][:: -(-real.sum() // 20)]]
+    unrelated = [classifier.measure(each).verified[0] for each in backwards]
+    return [float(np.median(taught.verified[real, 0])), float(np.median(unrelated)), 1 / len(classifier.lengths_s)]
 
 
-def calibrate(classes: Indices, taught: Trials, untaught: Trials | None, recipe: Recipe) -> Calibration:
-    """Each threshold lies part of the way from the usual untaught take to the usual taught one."""
+def bundled_talk(name: str) -> list[Floats]:
+    """Short utterances in several languages, as this encoder embeds them. There are none for a user's own."""
+    if not (path := FOLDER / f"{name}.safetensors").is_file():
+        return []
+    stored = safetensors.numpy.load(path.read_bytes())
+    steps = np.repeat(stored["levels"] * stored["scales"][:, None].astype(np.float32), TALK_STRIDE, axis=0)
+    return np.split(steps, TALK_STRIDE * np.cumsum(stored["lengths"])[:-1])
+
+
+def raised_by_talk(classifier: Classifier, talk: list[Floats]) -> tuple[Classifier, Doubles]:
+    """Raises each class's threshold until at most one utterance passes, which may be that very command. Also gives
+    how far each would have had to rise with no limit."""
+    kernel, count = classifier.kernel, len(classifier.lengths_s)
+    if not talk or not kernel.dtw:
+        return classifier, np.zeros(count)
+    utterances, tried = DtwTerm.of(talk), set[int]()
+    for members in classifier.svms.members[1:]:
+        own = members[members >= 0]
+        alike = sum(utterances.similarities(kernel.dtw.templates[row]) for row in own[:: -(-len(own) // 3)])
+        tried.update(np.argsort(alike)[-_TRIED_TALK:].tolist())
+    llrs = np.stack([classifier.score(observation_of(talk[index], 1.0)).llrs for index in sorted(tried)])
+    needed = np.maximum(np.sort(llrs, axis=0)[-2], 0)
+    raises = tuple(np.minimum(needed, _MOST_RAISE).tolist())
+    return replace(classifier, calibration=replace(classifier.calibration, raises=raises)), needed
+
+
+def by_shares(shares: Shares, classes: np.ndarray, taught: Trials, untaught: Trials | None) -> Calibration:
     real = classes[taught.rows] != IGNORED
+    few = shares.few_commands_share * np.interp(classes.max() + 1, [5, 9], [1, 0])
 
-    def between(measure: Callable[[Trials], Doubles], share: float, unrelated: float) -> float:
-        high = np.median(measure(taught)[real, classes[taught.rows[real]]])
-        low = min(high, np.median(measure(untaught).max(axis=1)) if untaught else unrelated)
-        share += recipe.few_commands_share * np.interp(classes.max() + 1, [5, 9], [1, 0])
-        return float(low + share * (high - low))
+    def between(slopes: dict[str, float], share: float, unrelated: float) -> float:
+        high = np.median(taught.measures.weighted(slopes)[real, classes[taught.rows[real]]])
+        low = min(high, np.median(untaught.measures.weighted(slopes).max(axis=1)) if untaught else unrelated)
+        return float(low + (share + few) * (high - low))
 
-    def total(trials: Trials) -> Doubles:
-        return trials.measures.total(recipe.blend, trials.verified, trials.qualities)
-
-    return Calibration(
-        recipe.blend,
-        max(recipe.least_threshold, between(total, recipe.threshold_share, recipe.least_threshold)),
-        between(lambda trials: trials.measures.closeness, recipe.closeness_share, UNRELATED),
-        recipe.part_share and recipe.part_share * float(np.median(taught.verified[real, 1])),
-    )
+    slopes, least = dict.fromkeys(("score", "lead"), shares.slope), shares.least_threshold
+    by_svms = Line(slopes, max(least, between(slopes, shares.threshold_share, least)))
+    close = Line({"closeness": 1}, between({"closeness": 1}, shares.closeness_share, AT_MEAN_DISTANCE), _STEEP)
+    return Calibration(slopes, (by_svms, close, _UNLIKE_IGNORED), shares.contrast)
 
 
-def calibrated_classifier(
+def classifier_of(
     kernel: Kernel, svms: Svms, calibration: Calibration, taught: Trials, takes_s: Doubles, prefixes: tuple[int, ...]
-) -> tuple[Classifier, Doubles]:
-    """The classifier, and its LLRs on the held-out takes. `takes_s` is each reference's length."""
-    llrs = calibration.llrs(taught.measures, taught.verified, taught.qualities)
+) -> Classifier:
+    """`takes_s` is each reference's length."""
     truths = svms.classes[taught.rows]
-    mistaken = (llrs.argmax(axis=1) != truths)[truths != IGNORED]
+    mistaken = (taught.measures.weighted(calibration.ranking).argmax(axis=1) != truths)[truths != IGNORED]
     lengths_s = [float(np.median(takes_s[svms.classes == index])) for index in range(len(svms.intercepts))]
-    classifier = Classifier(
+    return Classifier(
         kernel,
         svms,
         calibration,
@@ -145,4 +125,3 @@ def calibrated_classifier(
         longest_s=2 * max(lengths_s) + 0.6,
         prefixes=prefixes,
     )
-    return classifier, llrs

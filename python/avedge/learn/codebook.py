@@ -1,5 +1,6 @@
 """Codebooks by k-means."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,9 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 from avedge.arrays import Floats
+
+# Among few descriptors some may be equal, which leaves a codeword unused and does no harm.
+warnings.filterwarnings("ignore", "Number of distinct clusters")
 
 
 def fit_codebook(bags: Sequence[Floats], size: int, sample: int, rounds: int, seed: int | None) -> Floats:

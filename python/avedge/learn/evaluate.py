@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from avedge.errors import ClipError
-from avedge.learn.calibration import folds
 from avedge.learn.fitting import fit
+from avedge.learn.held_out import folds
 from avedge.learn.intervals import Share
 from avedge.learn.setup import Options, Setup
 from avedge.learn.takes import Take, are_transcripts, with_usual_streams

@@ -9,8 +9,9 @@ from tqdm import tqdm
 from avedge.errors import ClipError, ModelFileError
 from avedge.learn.intervals import Share, count_interval
 from avedge.learn.matching import Given, match, read_truth
+from avedge.reasons import TOO_FAR, TOO_NOISY
 from avedge.recognise.contract import DEFAULT_SENSITIVITY, Model
-from avedge.recognise.events import TOO_FAR, Event, NearMiss
+from avedge.recognise.events import Event, NearMiss
 from avedge.recognise.recognizer import recognise_recording
 
 
@@ -73,7 +74,9 @@ def evaluate_recording(
     # What a lower threshold would have let through, in one pass.
     possible = list(events)
     for miss in sorted(misses, key=lambda miss: -miss.confidence):
-        if miss.reason == TOO_FAR and not any(e.start_s < miss.end_s and miss.start_s < e.end_s for e in possible):
+        if miss.reason in (TOO_FAR, TOO_NOISY) and not any(
+            e.start_s < miss.end_s and miss.start_s < e.end_s for e in possible
+        ):
             possible.append(Event(miss.best, miss.confidence, miss.start_s, miss.end_s, miss.decided_s, miss.streams))
     right = [event for _, event in match(possible, given)[0] if event]
     curve, hits, false = [(0.0, 0.0)], 0, 0

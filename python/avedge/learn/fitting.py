@@ -1,6 +1,6 @@
 """From takes to a model of commands."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from avedge.arrays import Doubles, Indices
+from avedge.arrays import Indices
 from avedge.errors import SettingError
-from avedge.learn import advice, kernel_fit, likeness
-from avedge.learn.calibration import References, calibrate, calibrated_classifier, folds, held_out
+from avedge.features.observation import Observation
+from avedge.learn import advice, calibration, held_out, kernel_fit, likeness
+from avedge.learn.held_out import References, folds
 from avedge.learn.progress import Progress, stage
 from avedge.learn.svms import fit_svms
 from avedge.learn.takes import Take
@@ -23,8 +24,8 @@ from avedge.model.commands import DEFAULT_METHOD, CommandModel
 from avedge.model.decision import Commands
 from avedge.model.kernel import Kernel
 from avedge.rules import BOTH, ONLY
-from avedge.stream.base import Stream
-from avedge.stream.recipe import Recipe
+from avedge.stream.base import Lesson, Stream
+from avedge.stream.recipe import Recipe, Shares
 
 if TYPE_CHECKING:
     from avedge.learn.paper.choice import Choice
@@ -40,7 +41,7 @@ class _Compared:
     kernel: Kernel
     references: References  # whose classes are still the commands
     likeness: likeness.Likeness
-    lengths_s: Doubles  # of each reference
+    observations: list[Observation]  # of each reference
     outliers: Indices  # the takes that were left out
 
 
@@ -70,16 +71,23 @@ def fit(
             recipes = {name: stream.recipe for name, stream in streams.items() if name in taught}
             commands, classifiers, notes = _fit_default(takes, names, recipes, rules, seed, progress)
     people = len({take.clip.person for take in takes})
-    pauses_s = [take.pauses_s for take in takes if take.command != OTHER]
     return CommandModel(
         commands,
-        {name: streams[name].allowing(max(each.get(name, 0) for each in pauses_s)) for name in classifiers},
+        {name: streams[name].taught(_lessons(takes, name)) for name in classifiers},
         classifiers,
         dict(sorted(counts.items())),
         people,
         (*advice.on_takes(takes), *notes, *advice.next_steps(takes, people)),
         choice.method if choice else DEFAULT_METHOD,
     )
+
+
+def _lessons(takes: list[Take], stream: str) -> list[list[Lesson]]:
+    lessons = defaultdict(list)
+    for take in takes:
+        if take.command != OTHER and stream in take.examples:
+            lessons[take.command].append(take.lessons[stream])
+    return list(lessons.values())
 
 
 def _fit_default(
@@ -100,7 +108,7 @@ def _fit_default(
         _check_rules(commands)
         classifiers, notes = {}, []
         for stream, compared in streams.items():
-            classifiers[stream], doubts = _classifier(stream, compared, classes[stream], takes, names)
+            classifiers[stream], doubts = _classifier(stream, compared, classes[stream], takes, names, seed)
             notes += advice.on_likeness(stream, names, compared.likeness.same, classes) + doubts
             advance()
     return commands, classifiers, notes
@@ -124,13 +132,8 @@ def _compare(stream: str, recipe: Recipe, takes: list[Take], names: tuple[str, .
         for example in takes[index].examples[stream]
     ]
     classes, *columns = map(np.array, zip(*rows, strict=True))
-    whitening = None
-    if recipe.whitening != "none":
-        rng, standardise = np.random.default_rng(seed), recipe.whitening == "standardised"
-        whitening = kernel_fit.fit_whitening(observations, classes, rng, standardise=standardise)
-    kernel, values = kernel_fit.fit_kernel(observations, whitening, recipe, seed)
+    kernel, values = kernel_fit.fit_kernel(observations, classes, recipe, seed)
     references = References(values, classes, *columns)
-    lengths_s = np.array([observation.end_s - observation.start_s for observation in observations])
     # If an outlier were learned, whatever is like it would give its command.
     outliers = likeness.outliers(references) if recipe.drops_outliers else classes[:0]
     usable = ~np.isin(references.takes, outliers)
@@ -138,8 +141,9 @@ def _compare(stream: str, recipe: Recipe, takes: list[Take], names: tuple[str, .
         usable &= likeness.safe_to_mirror(references, len(names))
     if not usable.all():
         kept = np.flatnonzero(usable)
-        kernel, references, lengths_s = kernel_fit.with_references(kernel, kept), references.only(kept), lengths_s[kept]
-    return _Compared(recipe, kernel, references, likeness.likeness(references, len(names)), lengths_s, outliers)
+        kernel, references = kernel_fit.with_references(kernel, kept), references.only(kept)
+        observations = [observations[row] for row in kept]
+    return _Compared(recipe, kernel, references, likeness.likeness(references, len(names)), observations, outliers)
 
 
 def _classes(streams: dict[str, _Compared], count: int) -> dict[str, Indices]:
@@ -173,18 +177,28 @@ def _check_rules(commands: Commands) -> None:
 
 
 def _classifier(
-    stream: str, compared: _Compared, classes: Indices, takes: list[Take], names: tuple[str, ...]
+    stream: str, compared: _Compared, classes: Indices, takes: list[Take], names: tuple[str, ...], seed: int
 ) -> tuple[Classifier, list[str]]:
-    """With advice on the takes that look mislabelled."""
+    """With advice on the takes that look mislabelled, and on the commands that talk may set off."""
     recipe, count, dtw = compared.recipe, int(classes.max()) + 1, compared.kernel.dtw
     references = replace(compared.references, classes=np.append(classes, IGNORED)[compared.references.classes])
     assert dtw
-    taught, untaught = held_out(references, dtw, recipe)
-    calibration = calibrate(references.classes, taught, untaught, recipe)
     svms = fit_svms(references.kernel, references.classes, count, recipe.svm_c)
     prefixes = likeness.prefixes(dtw, references.classes) if recipe.has_prefixes else ()
-    classifier, llrs = calibrated_classifier(compared.kernel, svms, calibration, taught, compared.lengths_s, prefixes)
+    lengths_s = np.array([each.end_s - each.start_s for each in compared.observations])
     class_names = [names[classes.tolist().index(index)] for index in range(count)]
-    tried = [takes[index] for index in references.takes[taught.rows]]
     notes = advice.on_outliers(stream, [takes[index] for index in compared.outliers])
-    return classifier, notes + advice.on_labels(stream, tried, references.classes[taught.rows], llrs, class_names)
+    if isinstance(recipe.calibration, Shares):
+        taught, untaught = held_out.from_the_svms(references, recipe.svm_c)
+        by_hand = calibration.by_shares(recipe.calibration, references.classes, taught, untaught)
+        classifier = calibration.classifier_of(compared.kernel, svms, by_hand, taught, lengths_s, prefixes)
+    else:
+        fitted = calibration.fitted(recipe.calibration)
+        taught = held_out.from_everything(references, compared.observations, recipe, fitted.calibration(), seed)
+        classifier = calibration.classifier_of(compared.kernel, svms, fitted.calibration(), taught, lengths_s, prefixes)
+        of_takes = calibration.of_the_takes(classifier, taught, compared.observations)
+        classifier = replace(classifier, calibration=fitted.calibration(of_takes))
+        classifier, needed = calibration.raised_by_talk(classifier, calibration.bundled_talk(recipe.calibration))
+        notes += advice.on_safety(class_names, classifier.lengths_s, needed)
+    tried, truths = [takes[index] for index in references.takes[taught.rows]], references.classes[taught.rows]
+    return classifier, notes + advice.on_labels(stream, tried, truths, taught.llrs(classifier.calibration), class_names)

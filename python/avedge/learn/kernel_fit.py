@@ -20,14 +20,10 @@ _MOST_DIMENSIONS = 96
 _PAIRS_PER_TAKE = 8
 
 
-def fit_whitening(
-    observations: list[Observation], classes: Indices, rng: np.random.Generator, *, standardise: bool
-) -> Whitening:
+def _fit_whitening(observations: list[Observation], classes: Indices, rng: np.random.Generator) -> Whitening:
     """Shrinks the directions in which DTW-aligned takes of one command differ. Few takes regularise it more."""
     steps = np.concatenate([observation.embeddings for observation in observations])
-    mean, deviation = (
-        (steps.mean(axis=0), steps.std(axis=0) + 1e-6) if standardise else (0 * steps[0], 1 + 0 * steps[0])
-    )
+    mean, deviation = steps.mean(axis=0), steps.std(axis=0) + 1e-6
     standard = Whitening(mean, np.diag(1 / deviation))
     sequences = [standard(observation).embeddings for observation in observations]
     spread = np.zeros((steps.shape[1],) * 2)
@@ -43,10 +39,9 @@ def fit_whitening(
     return Whitening(mean, (standard.matrix @ shrinking @ strongest).astype(np.float32))
 
 
-def fit_kernel(
-    observations: list[Observation], whitening: Whitening | None, recipe: Recipe, seed: int
-) -> tuple[Kernel, Floats]:
+def fit_kernel(observations: list[Observation], classes: Indices, recipe: Recipe, seed: int) -> tuple[Kernel, Floats]:
     """The kernel with every observation as a reference, and its value for each observation with each reference."""
+    whitening = _fit_whitening(observations, classes, np.random.default_rng(seed)) if recipe.whitens else None
     whitened = [whitening(each) for each in observations] if whitening else observations
     parallel = joblib.Parallel(-1, prefer="threads")
     terms = tuple(parallel(joblib.delayed(_histogram_term)(whitened, *bag, seed) for bag in recipe.codewords.items()))
@@ -58,6 +53,10 @@ def fit_kernel(
     weights = np.array([recipe.term_weights[name] for name in (*recipe.codewords, DTW)], np.float32)
     scales = np.array([max(distance.mean(), 1e-3) for distance in distances], np.float32)
     kernel = Kernel(whitening, terms, dtw, weights / weights.sum(), scales)
+    if len(np.unique(classes)) == 1:  # so the mean distance is not that of unrelated things
+        backwards = [each.reversed() for each in whitened[:_PAIRS_PER_TAKE]]
+        unrelated = np.mean([kernel.distances(each, kernel.quantise(each)) for each in backwards], axis=(0, 2))
+        kernel = replace(kernel, scales=np.maximum(scales, unrelated).astype(np.float32))
     return kernel, np.stack([kernel.values(np.stack(rows)) for rows in zip(*distances, strict=True)])
 
 

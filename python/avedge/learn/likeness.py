@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from avedge.arrays import Doubles, Indices
-from avedge.learn.calibration import References
+from avedge.learn.held_out import References
 from avedge.model.classifier import Neighbours
 from avedge.model.dtw import DtwTerm
 
 _BEGINS = 0.6  # of the similarity between takes of one command
 _OUTLIER = 0.3  # of the usual likeness to the nearest take of one's own; spoken takes mostly reach 0.5
-_UNRELATED = np.exp(-1)  # the kernel value at the mean distance
+AT_MEAN_DISTANCE = np.exp(-1)  # the kernel value of unrelated takes
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def likeness(references: References, count: int) -> Likeness:
     closeness = np.full((len(usable), count), np.nan)
     for fold in np.unique(references.folds):
         inside, outside = usable & (references.folds == fold), (references.classes >= 0) & (references.folds != fold)
-        kernel = references.kernel[inside] - _UNRELATED
+        kernel = references.kernel[inside] - AT_MEAN_DISTANCE
         for index in np.unique(references.classes[outside]):
             ranked = np.sort(kernel[:, outside & (references.classes == index)])
             closeness[inside, index] = ranked[:, -Neighbours().count(ranked.shape[1]) :].mean(axis=1)
@@ -72,7 +72,7 @@ def safe_to_mirror(references: References, count: int) -> NDArray[np.bool_]:
     merely alike, as walking and running are, stay as like themselves in the mirror as they are like each other.
     """
     classes, recorded, in_mirror = references.classes, references.recorded, references.mirrored
-    above = np.where(references.folds[:, None] != references.folds, references.kernel - _UNRELATED, 0)
+    above = np.where(references.folds[:, None] != references.folds, references.kernel - AT_MEAN_DISTANCE, 0)
 
     def nearest(rows: NDArray[np.bool_]) -> Doubles:
         """For the takes of each class, the mean likeness to the nearest of these rows in each class."""

@@ -18,7 +18,7 @@ from avedge.learn import cache
 from avedge.learn.progress import Progress, stage
 from avedge.limits import MAX_TAKES
 from avedge.media.clips import OTHER, Clip, Found
-from avedge.stream.base import Example, Stream
+from avedge.stream.base import Example, Lesson, Stream
 
 _NO_STREAM = "it has no stream that the method uses"
 
@@ -29,7 +29,7 @@ class Take:
     examples: dict[str, list[Example]] = field(default_factory=dict)  # for each stream that holds something
     gaps: dict[str, str] = field(default_factory=dict)  # for each stream that is there but holds nothing, why
     faults: list[str] = field(default_factory=list)
-    pauses_s: dict[str, float] = field(default_factory=dict)
+    lessons: dict[str, Lesson] = field(default_factory=dict)
 
     @property
     def command(self) -> str:
@@ -56,9 +56,8 @@ def label_problems(source: str | Path, found: Found, rules: Mapping[str, str]) -
     if any(clip.command is None for clip in clips):
         raise ClipError(f"{source}: has rows with words and no command; give each a command")
     names = sorted({clip.command or OTHER for clip in clips} - {OTHER})
-    if len(names) < 2 and (names or not problems):
-        held = f"only the command {names[0]!r}" if names else "no command"
-        problems.append(f"{source}: has {held}; a model needs two or more")
+    if not names and not problems:
+        problems.append(f"{source}: has no command; record three takes of one")
     return problems + [
         f"{name!r} is marked {rule} but is no command; they are {names}"
         for name, rule in rules.items()
@@ -87,7 +86,7 @@ def read_takes(
                 )
                 lesson = cache.remembered(key, partial(stream.lesson, clip, ignored=ignored, augment=augmented[name]))
                 if lesson and lesson.examples:
-                    take.examples[name], take.pauses_s[name] = lesson.examples, lesson.pause_s
+                    take.examples[name], take.lessons[name] = lesson.examples, lesson
                     take.faults.extend(lesson.faults)
                 elif lesson:
                     take.gaps[name] = stream.empty_reason

@@ -1,10 +1,11 @@
 """Says when to decide, and which segments of different streams belong to one command."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from avedge.model.classifier import Scores
+from avedge.reasons import TOO_FAR
 from avedge.recognise.contract import Controls, Decider, Decision
 from avedge.recognise.events import Answer
 from avedge.stream.base import Segment, Segmenter, Update
@@ -28,6 +29,9 @@ class _Candidate:
     @property
     def best_llr(self) -> float:
         return float(self.scores.llrs.max()) if self.scores else -math.inf
+
+    def overlaps(self, segment: Segment) -> bool:
+        return self.segment.start_s < segment.end_s and segment.start_s < self.segment.end_s
 
     def gap_s(self, other: "_Candidate") -> float:
         return max(self.segment.start_s - other.segment.end_s, other.segment.start_s - self.segment.end_s)
@@ -64,6 +68,9 @@ class Arbiter:
             return []
         decisions = []
         for segment in update.segments:
+            if segment.refusal not in (None, TOO_FAR):
+                decisions += self._explained(stream, segment, read_s, controls)
+                continue
             candidate = self._admit(stream, segment)
             if candidate.scores and self._model.commands.priority_classes(stream):
                 answer, by_priority = self._model.commands.decide({stream: candidate.scores}, controls.sensitivity)
@@ -82,13 +89,32 @@ class Arbiter:
         return self._judge_all(float("inf"), read_s, controls)
 
     def _score(self, stream: str, segment: Segment) -> Scores | None:
-        if segment.end_s - segment.start_s > self._model.classifiers[stream].longest_s and not segment.prefix:
+        too_long = segment.end_s - segment.start_s > self._model.classifiers[stream].longest_s and not segment.prefix
+        if too_long or segment.refusal:
             return None
         key, scores = self._foreseen.pop(stream, (None, None))
         return scores if key is not None and key == segment.key else self._model.score(stream, segment)
 
+    def _explained(self, stream: str, segment: Segment, read_s: float, controls: Controls) -> list[Decision]:
+        """A rejection, if the segment would have been a command but for its refusal."""
+        judged = (
+            each.gave or each.best_llr > 0
+            for each in self._candidates
+            if each.stream == stream and each.overlaps(segment)
+        )
+        if not controls.explains or any(judged):
+            return []
+        if not (scores := self._model.score(stream, segment)):
+            return []
+        answer = self._model.commands.decide({stream: scores}, controls.sensitivity).answer
+        refused = replace(answer, command=None, reason=segment.refusal)
+        return [Decision(refused, segment.start_s, segment.end_s, read_s)] if answer.command else []
+
     def _admit(self, stream: str, segment: Segment) -> _Candidate:
-        known = next((c for c in self._candidates if (c.stream, c.segment.start_s) == (stream, segment.start_s)), None)
+        own = [each for each in self._candidates if each.stream == stream]
+        # An utterance takes the place of any part of it that fired already.
+        known = next((c for c in own if c.gave and c.segment.prefix and c.overlaps(segment)), None)
+        known = known or next((c for c in own if c.segment.start_s == segment.start_s), None)
         if known is None:
             self._candidates.append(known := _Candidate(stream, segment))
         if segment.prefix or segment.end_s != known.segment.end_s or not known.scores:

@@ -12,6 +12,7 @@ from avedge.model import file
 from avedge.model.arbiter import Arbiter
 from avedge.model.classifier import Classifier, Scores
 from avedge.model.decision import Commands, trust
+from avedge.reasons import TOO_FAR
 from avedge.recognise import clips
 from avedge.recognise.contract import DEFAULT_SENSITIVITY, Decider
 from avedge.recognise.events import Answer
@@ -93,8 +94,9 @@ class CommandModel:
     ) -> Answer:
         if rejection and all(rejection.streams[stream].best for stream in updates):
             return rejection
-        # The daemon found nothing to score in some stream. The whole clip still shows which command is nearest.
-        wholes = {stream: self.streams[stream].whole(clip) for stream in updates}
+        # The daemon found nothing to score in some stream. What it refused, or the whole clip, shows which is nearest.
+        refused = {stream: _most_telling_refusal(own) for stream, own in updates.items()}
+        wholes = {stream: refused[stream] or self.streams[stream].whole(clip) for stream in updates}
         scores = {stream: own for stream, whole in wholes.items() if whole and (own := self.score(stream, whole))}
         nearest = self.commands.decide(scores, sensitivity).answer
         if rejection:
@@ -103,6 +105,8 @@ class CommandModel:
         for name, stream in self.streams.items():
             if name not in updates:
                 reasons.append(f"it has no {stream.medium.noun}")
+            elif segment := refused[name]:
+                reasons.append(segment.refusal if nearest.command and segment.refusal else TOO_FAR)
             elif name in scores and any(update.segments for update in updates[name]):
                 reasons.append(f"its {stream.noun} is longer than any command")
             else:
@@ -144,3 +148,8 @@ class CommandModel:
                 for stream, own in self.classifiers.items()
             },
         }
+
+
+def _most_telling_refusal(updates: list[Update]) -> Segment | None:
+    refused = [segment for update in updates for segment in update.segments if segment.refusal]
+    return max(refused, key=lambda each: (each.refusal != TOO_FAR, each.end_s - each.start_s), default=None)

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from avedge import timing
 from avedge.arrays import Doubles
 from avedge.model.classifier import Scores
+from avedge.reasons import TOO_FAR, TOO_NOISY
 from avedge.recognise.contract import DEFAULT_SENSITIVITY, checked_sensitivity
-from avedge.recognise.events import TOO_FAR, Answer, StreamAnswer
+from avedge.recognise.events import Answer, StreamAnswer
 from avedge.rules import BOTH, ONLY, PRIORITY
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 CONFLICT = "the streams name different commands"
 NONE = -1  # in place of a command's index
 _ABSENT = -1000.0  # the LLR of a command for which a stream has nothing to say
+_NOISY_QUALITY = 0.5  # below this, a miss is put down to noise; it changes no decision
 
 Flags = Mapping[str, Any]  # for each stream, a boolean
 
@@ -132,7 +134,7 @@ class Commands:
         elif any(self._per_command(s, named[s].llrs)[index] > threshold and not self.carries[s][index] for s in named):
             reason = "it needs the other stream"
         else:
-            reason = TOO_FAR
+            reason = TOO_NOISY if all(own.quality < _NOISY_QUALITY for own in named.values()) else TOO_FAR
         return Verdict(replace(answer, command=None, reason=reason) if reason else answer, by_priority)
 
     def fuse(self, scores: Mapping[str, Scores], threshold: float, present: Flags, heeded: Flags) -> Outcome:

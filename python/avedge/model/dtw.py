@@ -43,15 +43,18 @@ class DtwTerm:
         return np.maximum(scores, self.least_similarity)
 
     def verify(self, embeddings: Floats, nearest_first: Indices) -> Doubles:
-        """Two closer looks at some references; -1 stands for none.
+        """Closer looks at some references; -1 stands for none.
 
         The first is the mean similarity to their consensus, in which one person's habits cancel out. The second is
         the lowest similarity of any part, in either direction, which shows a word that was changed, added or left out.
+        It holds a frame against a match only as far as the encoder is sure of that frame, which its norm says.
+        The third is the logarithm of the length, since a short word matches by chance more easily.
         """
         lengths, real = primitives.take(self.lengths, nearest_first), nearest_first >= 0
         starts = primitives.take(np.cumsum(self.lengths) - self.lengths, nearest_first)
         rows = starts[:, None] + np.minimum(primitives.arange(lengths.max()), lengths[:, None] - 1)
-        gains = primitives.take(self.steps, rows) @ embeddings.T  # [templates, their steps, the segment's]
+        templates = primitives.take(self.steps, rows)
+        gains = templates @ embeddings.T  # [templates, their steps, the segment's]
         durations = 0 * lengths + embeddings.shape[0]
 
         paths, found = primitives.dtw_paths(gains.transpose(0, 2, 1), durations, lengths, self.step_costs)
@@ -61,11 +64,13 @@ class DtwTerm:
 
         few = slice(self.backward_templates)
         gains, lengths, durations, real = gains[few], lengths[few], durations[few], real[few]
+        norms = np.sqrt(np.vecdot(embeddings, embeddings))
+        at_best = np.sqrt(np.vecdot(templates[few], templates[few]))[:, :, None] * norms
         paths, found = primitives.dtw_paths(gains, lengths, durations, self.step_costs)
-        backwards = np.take_along_axis(gains, paths[..., None], 2)[..., 0] * found[:, None]
+        backwards = np.take_along_axis(gains + 1 - at_best, paths[..., None], 2)[..., 0] * found[:, None]
         best_backwards = np.where(real, self._weakest_parts(backwards, lengths), -np.inf).max()
-        weakest = np.minimum(self._weakest_parts(forwards[None], durations[:1])[0], best_backwards)
-        return np.stack([forwards.astype(float).mean(), weakest])
+        weakest = np.minimum(self._weakest_parts((forwards + 1 - norms)[None], durations[:1])[0], best_backwards)
+        return np.stack([forwards.astype(float).mean(), weakest, np.log(durations[0].astype(float))])
 
     def _weakest_parts(self, similarities: Floats, lengths: Indices) -> Doubles:
         """For each row, the lowest mean over a part within its length."""

@@ -1,22 +1,24 @@
 """Rewrites the manifest of a format 1 model as format 2. That release kept the constants below in its code."""
 
-import hashlib
 from typing import Any
 
 import numpy as np
 
-from avedge.features.voice.vad import vad_graph
+from avedge.features.voice.streaming import stream_graph
 from avedge.schema import Tensors
 
 _Json = dict[str, Any]
 
 _ENDPOINTING = {
-    "vad": "vad",
-    "threshold": 0.4,
-    "least_speech": 4,
+    "encoder": "stream_encoder",
+    "likely": 0.5,
+    "sure": 0.8,
+    "reach_s": 0.2,
+    "least_speech_s": 0.1,
+    "lull_s": 0.16,
+    "pause_s": 0.3,
+    "close_s": 0.54,
     "margin_s": 0.3,
-    "pause_s": 0.16,
-    "close_s": 0.46,
     "longest_s": 5.5,
 }
 _PAUSES = {
@@ -54,22 +56,17 @@ _LIMITS = {
     "most_rare_share": 0.1,
     "sensitivity_range": 6,
 }
-# Training knew the built-in encoder by its name. Appended to its graph, these protobuf fields are the metadata instead.
-_BUILTIN_SHA256 = "6304fdbe6def49a2b3303bbe5641a6b09973f43ad4e968b7f2a87b3c5d7ef891"
-_BUILTIN_METADATA = b"r\x17\n\x0fthreshold_share\x12\x040.68r\x14\n\x0fnoise_allowance\x12\x013"
 
 
 def migrated(kind: str, old: _Json, tensors: Tensors) -> _Json:
-    """It adds the VAD to the tensors."""
-    tensors["vad"] = np.frombuffer(vad_graph(), np.uint8)
-    if (graph := old["voice_graph"]) and hashlib.sha256(tensors[graph].data).hexdigest() == _BUILTIN_SHA256:
-        tensors[graph] = np.frombuffer(tensors[graph].tobytes() + _BUILTIN_METADATA, np.uint8)
+    """It adds the stream's encoder to the tensors. With no recordings there are no templates to search for."""
+    tensors["stream_encoder"] = np.frombuffer(stream_graph(), np.uint8)
     return _words(old) if kind == "words" else _commands(old, tensors)
 
 
 def _commands(old: _Json, tensors: Tensors) -> _Json:
     streams = {
-        "voice": {"encoder": old["voice_graph"], "endpointing": _ENDPOINTING},
+        "voice": {"encoder": old["voice_graph"], "endpointing": _ENDPOINTING, "templates": None},
         "gesture": {"descriptors": old["gesture_descriptors"], "pauses": _PAUSES},
     }
     joint = old["commands"]["joint"]
@@ -87,10 +84,17 @@ def _commands(old: _Json, tensors: Tensors) -> _Json:
 
 
 def _heads(old: _Json) -> _Json:
-    own = old["acceptance"]
-    calibration = {"blend": own["blend"] | {"consensus": own["blend"]["found"]}, "threshold": own["bar"]}
-    calibration |= {"llr_per_closeness": 200, "llr_per_part": 50}
-    return old | {"svms": old["heads"] | {"neighbours": {"share": 1 / 3, "most": 9}}, "calibration": own | calibration}
+    """Its blend and each of its gates become a line."""
+    own, blend = old["acceptance"], old["acceptance"]["blend"]
+    ranking = {name: blend[name] for name in ("score", "lead", "closeness")}
+    lines = [(ranking | {"consensus": blend["found"], "noise": blend["noise"]}, own["bar"], 1)]
+    if own["least_closeness"] is not None:
+        lines += [({"closeness": 1}, own["least_closeness"], 200), ({"closeness": 1, "ignored": -1}, 0, 200)]
+    if own["least_part"] is not None:
+        lines.append(({"weakest": 1}, own["least_part"], 50))
+    calibration = {"ranking": ranking, "contrast": blend["contrast"], "raises": []}
+    calibration["lines"] = [dict(zip(("slopes", "threshold", "scale"), line, strict=True)) for line in lines]
+    return old | {"svms": old["heads"] | {"neighbours": {"share": 1 / 3, "most": 9}}, "calibration": calibration}
 
 
 def _kernel(old: _Json) -> _Json:

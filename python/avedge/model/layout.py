@@ -3,7 +3,8 @@
 The keys are fixed once the format is released. To rename an attribute, give its key as `key=("attribute", type)`.
 """
 
-from avedge.model.classifier import Calibration, Classifier, Neighbours, Svms
+from avedge.model.calibration import Calibration, Line
+from avedge.model.classifier import Classifier, Neighbours, Svms
 from avedge.model.commands import CommandModel
 from avedge.model.decision import Commands, Fusion
 from avedge.model.dtw import DtwTerm
@@ -11,7 +12,6 @@ from avedge.model.kernel import HistogramTerm, Kernel, Whitening
 from avedge.rules import Ruling
 from avedge.schema import Array, List, Map, OneOf, Optional, Record
 from avedge.stream import STREAMS
-from avedge.stream.recipe import Blend
 
 VECTOR, MATRIX, INDICES = Array("float32", 1), Array("float32", 2), Array("int64", 1)
 
@@ -36,15 +36,8 @@ _KERNEL = Record(Kernel, whitening=WHITENING, histograms=List(_HISTOGRAM), dtw=_
 SVMS = Record(
     Svms, classes=INDICES, coefficients=MATRIX, intercepts=VECTOR, neighbours=Record(Neighbours, share=float, most=int)
 )
-CALIBRATION = Record(
-    Calibration,
-    blend=Record(Blend, score=float, lead=float, closeness=float, consensus=float, noise=float, contrast=float),
-    threshold=float,
-    least_closeness=Optional(float),
-    least_part=Optional(float),
-    llr_per_closeness=float,
-    llr_per_part=float,
-)
+_LINE = Record(Line, slopes=Map(float), threshold=float, scale=float)
+CALIBRATION = Record(Calibration, ranking=Map(float), lines=List(_LINE), contrast=float, raises=List(float))
 _CLASSIFIER = Record(
     Classifier,
     kernel=OneOf(lambda: {"default": _KERNEL, "paper": "avedge.model.paper.layout:KERNEL"}),

@@ -26,6 +26,7 @@ class Controls:
     """What a program may change while recognition runs."""
 
     sensitivity: float = DEFAULT_SENSITIVITY
+    explains: bool = False  # whether what cannot be a command is worth verifying, to report a near miss
     mutes: dict[str, list[tuple[float, float]]] = field(default_factory=dict)  # spans, by the medium's name
 
     def is_muted(self, medium: Medium, start_s: float, end_s: float) -> bool:

@@ -3,8 +3,6 @@
 import json
 from dataclasses import asdict, dataclass
 
-TOO_FAR = "not close enough to a command"
-
 
 @dataclass(frozen=True)
 class StreamAnswer:

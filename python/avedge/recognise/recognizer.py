@@ -14,9 +14,10 @@ from avedge.limits import MAX_FRAME_SIDE_PX
 from avedge.media.decode import Picture, Sound, replay
 from avedge.media.medium import MEDIA, PICTURE, SOUND, Piece, medium_of
 from avedge.media.sound import to_mono
+from avedge.reasons import TOO_FAR, TOO_NOISY
 from avedge.recognise.clocks import Clocks
 from avedge.recognise.contract import DEFAULT_SENSITIVITY, Controls, Decider, Decision, Model, checked_sensitivity
-from avedge.recognise.events import TOO_FAR, Event, NearMiss
+from avedge.recognise.events import Event, NearMiss
 from avedge.stream.base import Update
 
 MAX_LAG_S = 1.0  # a stream that is further behind another is not waited for
@@ -48,7 +49,7 @@ class Recognizer:
         }
         model.prepare(self._fed)
         self._model, self._on_near_miss = model, on_near_miss
-        self._controls, self._clocks = Controls(checked_sensitivity(sensitivity)), Clocks()
+        self._controls, self._clocks = Controls(checked_sensitivity(sensitivity), bool(on_near_miss)), Clocks()
         self._start_afresh()
 
     @property
@@ -154,7 +155,7 @@ class Recognizer:
             if answer.command:
                 events.append(answer.event(start_s, end_s, decided_s))
             elif self._on_near_miss and answer.best and answer.reason:  # noqa: SIM102
-                if answer.reason != TOO_FAR or answer.confidence > _NEAR_CONFIDENCE:
+                if answer.reason not in (TOO_FAR, TOO_NOISY) or answer.confidence > _NEAR_CONFIDENCE:
                     facts = answer.best, answer.reason, answer.confidence, start_s, end_s, decided_s, answer.streams
                     self._on_near_miss(NearMiss(*facts))
         return events and self._clocks.fresh(events)

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
+from avedge.arrays import Floats
 from avedge.features.observation import Observation
 from avedge.media.clips import Clip
 from avedge.media.decode import DEFAULT_SIDE_PX, clip_pictures, clip_sounds
@@ -22,6 +23,7 @@ class Segment:
     end_s: float
     final: bool = True  # otherwise it has only paused, and may go on
     prefix: bool = False  # the first moments after a pause, of input that goes on; it can only be a priority command
+    refusal: str | None = None  # why it cannot be a command, if its segmenter can tell
     key: Hashable = None  # if given, segments with the same key have the same observation
     observations: "dict[Stream, Observation | None]" = field(default_factory=dict, init=False, repr=False)
 
@@ -72,6 +74,7 @@ class Lesson(NamedTuple):
     examples: list[Example]  # the take as it is comes first; none if it holds nothing
     faults: tuple[str, ...] = ()  # for the advice, each as in "is clipped"
     pause_s: float = 0.0  # the longest within the take
+    template: Floats | None = None  # the take in the embeddings that are searched
 
 
 class Stream(ABC):
@@ -118,8 +121,8 @@ class Stream(ABC):
         """The value of the training option that is named after it, with a file's content for its name."""
         return ""
 
-    def allowing(self, pause_s: float) -> Self:
-        """With a segmenter that does not split a command at such a pause, if it can be set so."""
+    def taught(self, commands: Sequence[Sequence[Lesson]]) -> Self:
+        """With a segmenter that suits these lessons of each command, if it learns anything from them."""
         return self
 
     def observe(self, segment: Segment) -> Observation | None:

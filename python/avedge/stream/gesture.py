@@ -18,7 +18,7 @@ from avedge.media.medium import PICTURE
 from avedge.schema import Record
 from avedge.stream.base import Example, Lesson, Segment, Segmenter, Stream, Update
 from avedge.stream.movements import PAUSES, Movement, MovementFinder, Pauses
-from avedge.stream.recipe import DTW, Blend, Recipe
+from avedge.stream.recipe import DTW, Recipe, Shares
 
 _SLOWEST_PACE = 2
 _LONGEST_HOLD_S = 1.9  # gestures two seconds apart stay two
@@ -91,11 +91,14 @@ class GestureStream(Stream):
             codewords=self._describer.CODEWORDS,
             term_weights={**weights, DTW: dtw_weight},
             svm_c=30,
-            blend=Blend(score=7, lead=7, closeness=0, consensus=0, noise=0, contrast=0.6),
-            threshold_share=0.3,
-            least_threshold=4.65,
-            closeness_share=0.3,
-            few_commands_share=0.3,  # few rivals leave the SVMs little to learn from
+            calibration=Shares(
+                slope=7,
+                contrast=0.6,
+                threshold_share=0.3,
+                least_threshold=4.65,
+                closeness_share=0.3,
+                few_commands_share=0.3,  # few rivals leave the SVMs little to learn from
+            ),
         )
 
     def segmenter(self, previous: Segmenter | None = None) -> Segmenter:
@@ -125,7 +128,8 @@ class GestureStream(Stream):
         moving_s = [step.time_s for step in trimmed(motions) if step.moving]
         return Lesson(examples, pause_s=float(np.diff(moving_s).max(initial=0)))
 
-    def allowing(self, pause_s: float) -> Self:
+    def taught(self, commands: Sequence[Sequence[Lesson]]) -> Self:
+        pause_s = max(lesson.pause_s for lessons in commands for lesson in lessons)
         hold_s = min(max(self.pauses.hold_s, _SLOWEST_PACE * pause_s), _LONGEST_HOLD_S)
         return replace(self, pauses=replace(self.pauses, hold_s=hold_s))
 

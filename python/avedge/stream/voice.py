@@ -1,8 +1,9 @@
-"""The voice stream: utterances between pauses, embedded by an ONNX encoder."""
+"""The voice stream: utterances of the nearest talker that the search proposes, embedded by an ONNX encoder."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import soxr
@@ -12,30 +13,20 @@ from avedge.errors import SettingError
 from avedge.features.observation import Observation
 from avedge.features.voice.encoder import BAG, VERSION, Encoder, loaded_encoder, observation_of
 from avedge.features.voice.steadiness import is_hiss
-from avedge.features.voice.vad import BLOCK_SAMPLES, STEP_S
+from avedge.features.voice.streaming import BLOCK_SAMPLES, STEP_S
 from avedge.media.clips import Clip
 from avedge.media.decode import Sound, clip_sound
 from avedge.media.medium import SOUND
 from avedge.media.sound import SAMPLE_RATE, Resampler
-from avedge.schema import Record
+from avedge.schema import Optional, Record
 from avedge.stream.base import Example, Lesson, Segment, Segmenter, Stream, Update, final_segments
 from avedge.stream.endpointer import ENDPOINTING, Endpointer, Endpointing, Utterance, is_audible
-from avedge.stream.recipe import DTW, Blend, Recipe
+from avedge.stream.recipe import DTW, Recipe
+from avedge.stream.search import TEMPLATES, Templates
 
 _BREAK_S = 0.25  # sound this far from where it was expected is not joined to what came before
 _DRIFT_S = 0.005  # below this, timestamps only differ by their rounding
-_RECIPE = Recipe(
-    codewords={BAG: 128},
-    term_weights={BAG: 1, DTW: 4},
-    svm_c=10,
-    blend=Blend(score=4, lead=0, closeness=10, consensus=14, noise=6, contrast=2.5),
-    threshold_share=0.63,
-    least_threshold=0,
-    closeness_share=0.2,
-    part_share=0.5,
-    drops_outliers=True,
-    has_prefixes=True,
-)
+_RECIPE = Recipe({BAG: 128}, {BAG: 1, DTW: 4}, svm_c=10, calibration="", drops_outliers=True, has_prefixes=True)
 
 
 class VoiceSegmenter(Segmenter):
@@ -45,11 +36,11 @@ class VoiceSegmenter(Segmenter):
 
     def __init__(self, endpointing: Endpointing) -> None:
         self.endpointing = endpointing
+        self.templates: Templates | None = None
         self._rate = self._read = 0
         self._pushed_s: float | None = None
         self._input: Floats = np.empty(0, np.float32)
         self._resampled: Floats = self._input
-        self._prefixes_given = (0, 0)  # the step at which speech last resumed, and how many from there
 
     def push(self, piece: Sound) -> list[Update]:
         mono, rate, time_s = piece
@@ -86,7 +77,7 @@ class VoiceSegmenter(Segmenter):
         self._resampler = Resampler(rate)
         self._endpointer = Endpointer(self.endpointing, time_s)
         self._input = self._resampled = np.empty(0, np.float32)
-        self._rate, self._read, self._prefixes_given = rate, 0, (0, 0)
+        self._rate, self._read = rate, 0
 
     def _time_s(self, ahead: int = 0) -> float:
         return self._endpointer.origin_s + (self._read + ahead) / self._rate
@@ -94,25 +85,20 @@ class VoiceSegmenter(Segmenter):
     def _segments(self) -> list[Segment]:
         found = []
         while len(self._resampled) >= BLOCK_SAMPLES:
-            found += self._endpointer.push(self._resampled[:BLOCK_SAMPLES])
+            self._endpointer.search_for(self.templates)
+            found += self._endpointer.push(self._resampled[:BLOCK_SAMPLES], self.prefix_lengths_s)
             self._resampled = self._resampled[BLOCK_SAMPLES:]
         return found
 
     def _update(self, segments: list[Segment]) -> Update:
-        since_s = self._endpointer.active_since_s
-        if since_s is not None and self.prefix_lengths_s:
-            resumed = self._endpointer.resumed_step
-            count = self._prefixes_given[1] if self._prefixes_given[0] == resumed else 0
-            if count < len(self.prefix_lengths_s) and (prefix := self._endpointer.prefix(self.prefix_lengths_s[count])):
-                segments.append(prefix)
-                self._prefixes_given = (resumed, count + 1)
-        return Update(self._time_s(), since_s, segments)
+        return Update(self._time_s(), self._endpointer.active_since_s, segments)
 
 
 @dataclass(frozen=True)
 class VoiceStream(Stream):
     graph: bytes = field(repr=False)  # the encoder
     endpointing: Endpointing = field(default_factory=Endpointing)
+    templates: Templates | None = field(default=None, repr=False, compare=False)  # they change no embedding
 
     tag, medium, noun = "voice", SOUND, "phrase"
     empty_reason = (
@@ -138,19 +124,17 @@ class VoiceStream(Stream):
 
     @property
     def recipe(self) -> Recipe:
-        """An encoder that tells near words apart less well may ask for a stricter one."""
-        blend = replace(_RECIPE.blend, noise=self._setting("noise_allowance", _RECIPE.blend.noise, 20))
-        share = self._setting("threshold_share", _RECIPE.threshold_share, 1)
-        whitening = "plain" if self.encoder.comparable else "standardised"
-        return replace(_RECIPE, blend=blend, threshold_share=share, whitening=whitening)  # type: ignore[arg-type]
+        calibration = self.encoder.metadata.get("calibration", "")
+        return replace(_RECIPE, calibration=calibration, whitens=not self.encoder.comparable)
 
     def prepare(self) -> None:
         _ = self.encoder
 
     def segmenter(self, previous: Segmenter | None = None) -> Segmenter:
-        if isinstance(previous, VoiceSegmenter) and previous.endpointing == self.endpointing:
-            return previous
-        return VoiceSegmenter(self.endpointing)
+        if not isinstance(previous, VoiceSegmenter) or previous.endpointing != self.endpointing:
+            previous = VoiceSegmenter(self.endpointing)
+        previous.templates = self.templates
+        return previous
 
     def embed(self, segment: Segment) -> Observation:
         samples, speech, _ = segment.source
@@ -164,7 +148,7 @@ class VoiceStream(Stream):
         sound = clip_sound(clip)
         if sound is None or not is_audible(sound) or len(sound) > self.endpointing.longest_s * SAMPLE_RATE:
             return None
-        return Segment(Utterance(sound, slice(0, len(sound)), 0.0), 0.0, len(sound) / SAMPLE_RATE)
+        return Segment(Utterance(sound, slice(0, len(sound))), 0.0, len(sound) / SAMPLE_RATE)
 
     def utterances(self, clip: Clip) -> list[Segment] | None:
         """What the daemon would hear in a clip, the loudest and longest first. None if it has no sound."""
@@ -176,30 +160,32 @@ class VoiceStream(Stream):
             return None
         if ignored or not said:
             return Lesson([Example(self.embed(segment)) for segment in said])
-        utterance: Utterance = said[0].source
+        return self.lesson_of(said[0], augment=augment)
+
+    def lesson_of(self, segment: Segment, *, augment: bool) -> Lesson:
+        utterance: Utterance = segment.source
         if is_hiss(speech := utterance.samples[utterance.speech]):
             return Lesson([])
         peak = np.abs(speech).max()
         clipped = peak > 0.95 and np.mean(np.abs(speech) > 0.9 * peak) > 0.01
         # The copy shows that a phrase is the same through a telephone or an 8 kHz microphone.
         narrow = soxr.resample(soxr.resample(utterance.samples, SAMPLE_RATE, 8_000), 8_000, SAMPLE_RATE)
-        copies = [replace(said[0], source=utterance._replace(samples=narrow))] * augment
-        examples = [Example(self.embed(said[0])), *(Example(self.embed(copy), recorded=False) for copy in copies)]
-        return Lesson(examples, ("is clipped (lower the input volume)",) if clipped else ())
+        copies = [replace(segment, source=utterance._replace(samples=narrow))] * augment
+        examples = [Example(self.embed(segment)), *(Example(self.embed(copy), recorded=False) for copy in copies)]
+        return Lesson(
+            examples, ("is clipped (lower the input volume)",) if clipped else (), template=utterance.embeddings
+        )
 
-    def _setting(self, key: str, default: float, most: float) -> float:
-        try:
-            value = float(self.encoder.metadata.get(key, default))
-        except ValueError:
-            value = math.nan
-        if not 0 <= value <= most:
-            raise SettingError(f"the voice encoder {self.title!r}: set its metadata {key} to a number from 0 to {most}")
-        return value
+    def taught(self, commands: Sequence[Sequence[Lesson]]) -> Self:
+        takes = [[each.template for each in lessons if each.template is not None] for lessons in commands]
+        return replace(self, templates=Templates.of(takes))
 
 
-VoiceStream.schema = Record(VoiceStream, encoder=("graph", bytes), endpointing=ENDPOINTING)
+VoiceStream.schema = Record(
+    VoiceStream, encoder=("graph", bytes), endpointing=ENDPOINTING, templates=Optional(TEMPLATES)
+)
 
 
 def _salience(segment: Segment) -> float:
-    samples, speech, probability = segment.source
-    return float(probability**2 * (segment.end_s - segment.start_s) * samples[speech].std())
+    samples, speech, _ = segment.source
+    return float((segment.end_s - segment.start_s) * samples[speech].std())

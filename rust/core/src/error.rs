@@ -11,6 +11,7 @@ pub enum Error {
     Gamma(f32),
     Lengths { sum: usize, rows: usize },
     StepCost(f32),
+    Toll(f32),
     Overflow,
     Svm(&'static str),
     Network(&'static str),
@@ -33,6 +34,7 @@ impl fmt::Display for Error {
             Self::Gamma(gamma) => write!(f, "gamma must be positive and finite, not {gamma}"),
             Self::Lengths { sum, rows } => write!(f, "lengths add up to {sum}, but templates has {rows} rows"),
             Self::StepCost(cost) => write!(f, "step_costs must be finite, or +inf to forbid an advance, not {cost}"),
+            Self::Toll(toll) => write!(f, "toll must be finite, not {toll}"),
             Self::Svm(problem) | Self::Network(problem) | Self::Picture(problem) => write!(f, "{problem}"),
             Self::Overflow => write!(f, "the products of track and templates are too large for float32"),
         }

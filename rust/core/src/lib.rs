@@ -19,6 +19,7 @@ mod product;
 mod quantised;
 mod reduce;
 mod screen;
+mod search;
 mod svm;
 mod viterbi;
 
@@ -31,5 +32,6 @@ pub use level::Level;
 pub use matrix::Matrix;
 pub use nearest::nearest_codeword;
 pub use network::{Network, decode};
+pub use search::{Matches, Search};
 pub use svm::{Svms, fit_svms};
 pub use viterbi::{ADVANCES, best_path};

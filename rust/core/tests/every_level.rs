@@ -1,7 +1,7 @@
 //! Each kernel at each SIMD level of this processor, against float64, on sizes around every tile's edge.
 
 use avedge_core::{
-    Error, Level, Matrix, Svms, Votes, align, backward_flow, chi2_distance, direction_histograms, fit_svms,
+    Error, Level, Matrix, Search, Svms, Votes, align, backward_flow, chi2_distance, direction_histograms, fit_svms,
     nearest_codeword,
 };
 
@@ -184,6 +184,29 @@ fn align_is_float64s() {
                 assert!(found == expected || (found - expected).abs() < 1e-5, "{case}: {found} for {expected}");
                 first += length;
             }
+        }
+    });
+}
+
+#[test]
+fn search_is_the_best_alignment_of_any_span() {
+    let (lengths, costs, toll) = ([1, 2, 0, 3, 13, 5], [0.3, 0.0, 0.1, 0.7], 0.2);
+    for_each_case(|level, random, rows, width, case| {
+        let frames = random.table(rows, width, |unit| unit - 0.5);
+        let templates = random.table(lengths.iter().sum(), width, |unit| unit - 0.5);
+        let gains = frames.pairwise(&templates, |x, y| x * y);
+        let mut search = Search::new(templates.named("b"), &lengths, costs, toll).unwrap();
+        let found = search.push(level, frames.named("a")).unwrap();
+        for (index, (score, length)) in found.scores.into_iter().zip(found.lengths).enumerate() {
+            let (end, template) = (index / lengths.len() + 1, index % lengths.len());
+            let first: usize = lengths[..template].iter().sum();
+            let total = |start: usize| {
+                let mean = best_path(&gains[start..end], first..first + lengths[template], costs);
+                (mean - f64::from(toll)) * (end - start) as f64
+            };
+            let expected = (0..end).map(total).fold(f64::NEG_INFINITY, f64::max);
+            let found = f64::from(score - toll) * length as f64;
+            assert!(found == expected || (found - expected).abs() < 1e-4, "{case}: {found} for {expected}");
         }
     });
 }

@@ -10,6 +10,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 type Rows<'py> = PyReadonlyArray2<'py, f32>;
+type Matches<'py> = (Bound<'py, PyArray2<f32>>, Bound<'py, PyArray2<i64>>);
 type Machines<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<f64>>);
 
 fn matrix<'a>(name: &'static str, array: &'a Rows<'_>) -> PyResult<Matrix<'a>> {
@@ -77,6 +78,30 @@ fn align<'py>(
 fn best_path<'py>(gains: Rows<'py>, step_costs: [f32; ADVANCES]) -> PyResult<Bound<'py, PyArray1<i64>>> {
     let (py, gains) = (gains.py(), matrix("gains", &gains)?);
     Ok(without_gil(py, |_| avedge_core::best_path(gains, step_costs))?.into_pyarray(py))
+}
+
+#[pyclass(module = "avedge._core")]
+struct Search(avedge_core::Search);
+
+#[pymethods]
+impl Search {
+    #[new]
+    fn new(
+        templates: Rows<'_>,
+        lengths: PyReadonlyArray1<'_, i64>,
+        step_costs: [f32; ADVANCES],
+        toll: f32,
+    ) -> PyResult<Self> {
+        let (py, templates, lengths) = (templates.py(), matrix("templates", &templates)?, counts("lengths", &lengths)?);
+        without_gil(py, |_| avedge_core::Search::new(templates, &lengths, step_costs, toll)).map(Self)
+    }
+
+    fn push<'py>(&mut self, frames: Rows<'py>) -> PyResult<Matches<'py>> {
+        let (py, frames) = (frames.py(), matrix("frames", &frames)?);
+        let shape = [frames.rows(), self.0.templates()];
+        let found = without_gil(py, |level| self.0.push(level, frames))?;
+        Ok((found.scores.into_pyarray(py).reshape(shape)?, found.lengths.into_pyarray(py).reshape(shape)?))
+    }
 }
 
 #[pyfunction]
@@ -149,7 +174,7 @@ fn simd_level() -> &'static str {
 mod _core {
     #[pymodule_export]
     use super::{
-        align, backward_flow, best_path, chi2_distance, chi2_kernel, decode, direction_histograms, fit_svms,
+        Search, align, backward_flow, best_path, chi2_distance, chi2_kernel, decode, direction_histograms, fit_svms,
         nearest_codeword, simd_level,
     };
 }

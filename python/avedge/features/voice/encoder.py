@@ -11,7 +11,7 @@ from avedge.arrays import Floats
 from avedge.errors import SettingError
 from avedge.features.observation import Bag, Observation
 from avedge.features.runtime import OnnxGraph
-from avedge.features.voice.vad import STEP_SAMPLES
+from avedge.features.voice.streaming import STEP_SAMPLES
 from avedge.media.sound import SAMPLE_RATE
 
 VERSION = 5  # changes whenever the same sound would be embedded differently
@@ -46,7 +46,7 @@ class Encoder:
             raise SettingError(f"{source}: set its metadata {', '.join(_TIMING)}, as whole numbers of 16 kHz samples")
         self.hop_samples, self.context_samples, self.lookahead_samples = timing
         self.name: str = self.metadata.get("name", "own")
-        self.comparable = self.metadata.get("comparable") == "cosine"  # as they are, with no standardising
+        self.comparable = self.metadata.get("comparable") == "cosine"  # as they are, with no whitening
 
     def window(self, samples: Floats, start: int, stop: int) -> Floats:
         """The speech between two samples at one volume, with the context that the graph wants around it."""
@@ -73,7 +73,9 @@ class Encoder:
         group = np.maximum(np.minimum(frames.shape[0], STEP_SAMPLES // hop), 1)
         embeddings = frames[: frames.shape[0] // group * group].reshape(-1, group, frames.shape[1]).mean(axis=1)
         if self.comparable:
-            return embeddings, np.interp(np.sqrt(np.vecdot(frames, frames)).mean(), [0.45, 1], [0.05, 1])
+            # One scale for all frames, so that those which the encoder doubts count for less.
+            norm = np.sqrt(np.vecdot(frames, frames)).mean()
+            return embeddings / (norm + 1e-9), np.interp(norm, [0.45, 1], [0.05, 1])
         return embeddings, _quality_by_snr(powers, speech, ~speech & (powers > 0))
 
 

@@ -8,7 +8,7 @@ from avedge.features.bands import BLOCK_SAMPLES, band_powers
 
 _SMOOTHING_BLOCKS = 4  # 64 ms
 _STEADY_DB = 8.0  # white, pink and brown noise of up to 3 s reach 7.3 by chance
-_EDGE_SAMPLES = 1_600  # by which the VAD may overshoot a sound's start and end
+_EDGE_SAMPLES = 960  # by which the marks may overshoot a sound's start and end
 _PITCH_FRAME, _PITCH_LAGS = 640, slice(40, 320)  # 40 ms; 400 to 50 Hz
 _VOICED = 0.3  # of the autocorrelation; noise stays near 0.15
 _LEAKAGE = 1e-4  # of the strongest band: below this, a band holds only what the window and the codec leave
@@ -24,7 +24,7 @@ def peak_snr_db(samples: Floats) -> float:
 
 
 def is_hiss(speech: Floats) -> bool:
-    """Whether what the VAD took for speech is steady and has no pitch. A held vowel is steady too, but has one."""
+    """Whether what was marked as speech is steady and has no pitch. A held vowel is steady too, but has one."""
     middle = speech[_EDGE_SAMPLES:-_EDGE_SAMPLES] if len(speech) > 4 * _EDGE_SAMPLES else speech
     if len(middle) <= _PITCH_FRAME or peak_snr_db(middle) >= _STEADY_DB:
         return False

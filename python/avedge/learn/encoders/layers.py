@@ -1,5 +1,6 @@
 """The layers that the encoders share."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -38,3 +39,8 @@ def dense(rows: Tensor, matrix: NDArray[Any], bias: NDArray[Any], quantised: boo
 def half(op: Graph, weights: ArrayLike) -> Tensor:
     """A constant that is stored in 16 bits and used in 32."""
     return op.tensor(np.asarray(weights, np.float16), np.float32)
+
+
+def calibration_name(encoder: str, weights: NDArray[Any]) -> str:
+    """It changes with the weights, so that a graph in an older model never gets a calibration of newer ones."""
+    return f"{encoder}-{zlib.crc32(weights.tobytes()):08x}"

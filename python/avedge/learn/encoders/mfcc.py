@@ -40,5 +40,6 @@ def mfcc_graph(derivatives: int = 2) -> bytes:
         parts.append(op("Sum", *terms))
     return op.finish(
         {"frames": (op("Concat", *parts, axis=1), ["frame", _CEPSTRA * len(parts)])},
-        {"name": "mfcc", "hop_samples": str(_HOP_SAMPLES), "context_samples": "640", "lookahead_samples": "880"},
+        {"name": "mfcc", "calibration": f"mfcc-{_CEPSTRA * len(parts)}"}
+        | {"hop_samples": str(_HOP_SAMPLES), "context_samples": "640", "lookahead_samples": "880"},
     )

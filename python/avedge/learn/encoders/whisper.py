@@ -2,7 +2,8 @@
 
 Whisper expects 30 s of sound and describes a word worse in less. So each attention layer here also sees a short,
 fixed summary of the silence that would have followed, which gives the long window's quality at the short one's cost.
-A small head, trained by tools/voice_recipe, then takes out noise and the speaker, and marks the frames of speech.
+Low-rank changes to its matrices and a small head, trained by tools/voice_recipe, then take out echo, noise, other talk
+and the speaker, and mark the frames of the nearest talker.
 """
 
 from importlib.resources import files
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from avedge.arrays import Floats
 from avedge.errors import AvedgeError
-from avedge.learn.encoders.layers import dense, power_spectrum, taps
+from avedge.learn.encoders.layers import calibration_name, dense, power_spectrum, taps
 from avedge.learn.graph import Graph, Tensor
 from avedge.media.sound import SAMPLE_RATE
 
@@ -22,9 +23,10 @@ REPOSITORY = "openai/whisper-tiny"
 REVISION = "169d4a4341b33bc18d8881c4b69c2e104e1cc0af"
 HEAD_SIZE = 64
 HEAD_LAYERS = 3  # the last ones
-HEAD_DILATIONS = (1, 3)
+HEAD_DILATIONS = (1, 2, 4)
+LOUDNESS_FLOOR = 1e-7  # of the power of a frame, which the head is given too
 SILENCE_SAMPLES = 4_800  # of real zeros, before the summarised ones
-_WORD_SAMPLES, _PHRASE_SAMPLES = 30_400, 35_200  # 1.4 s and 1.7 s, with their context
+_HOP_SAMPLES = 320
 _LONGEST_FRAMES = 400
 _BANDS = 80
 _WEIGHTS = "model.safetensors"
@@ -55,7 +57,7 @@ def download(repository: str = REPOSITORY, revision: str = REVISION) -> Weights:
 
 
 def additions() -> Weights:
-    """What avedge adds to whisper: the summary of silence, and the head."""
+    """What avedge adds to whisper: the summary of silence, the changes to its matrices, and the head."""
     stored = safetensors.numpy.load((files(__package__) / "whisper_head.safetensors").read_bytes())
     return {name: value.astype(np.float32) for name, value in stored.items()}
 
@@ -64,59 +66,70 @@ def whisper_graph() -> bytes:
     weights, head = download(), additions()
     op = Graph()
     samples = op.input("samples", ["sample"])
-    layers, _ = transformer(op, op("Pad", samples, [0, SILENCE_SAMPLES]), weights, head)
-    heard = op("Concat", *layers[-HEAD_LAYERS:], axis=1)
-    hidden = dense(heard, head["first.weight"], head["first.bias"])
+    layers, _ = transformer(op, op("Pad", samples, [0, SILENCE_SAMPLES]), weights, head, head)
+    count = samples.shape[0] // _HOP_SAMPLES
+    powers = np.square(samples[: count * _HOP_SAMPLES]).reshape(-1, _HOP_SAMPLES).mean(axis=1, keepdims=True)
+    heard = op("Concat", *layers[-HEAD_LAYERS:], axis=1)[:count]
+    # The loudness is in a product of its own, as 8 bits cannot hold its range beside that of the rest.
+    hidden = dense(heard, head["first.weight"][:, 1:], head["first.bias"])
+    hidden = hidden + np.log(powers + LOUDNESS_FLOOR) * head["first.weight"][:, 0]
     for index, dilation in enumerate(HEAD_DILATIONS):
         near = taps(_gelu(op, hidden), dilation=dilation)
         hidden = op("Add", hidden, dense(near, head[f"mixers.{index}.weight"], head[f"mixers.{index}.bias"]))
-    frames = op("Gemm", op("Concat", hidden, layers[-1], axis=1), head["last.weight"], head["last.bias"], transB=1)
-    speech = _speech_logits(op, _gelu(op, hidden), samples, head)
+    frames = dense(op("Concat", hidden, layers[-1][:count], axis=1), head["last.weight"], head["last.bias"], False)
+    speech = op("Add", op("MatMul", _gelu(op, hidden), head["speech.weight"][0]), head["speech.bias"])
     return op.finish(
         {"frames": (frames, ["frame", len(head["last.bias"])]), "speech": (op("Sigmoid", speech), ["frame"])},
-        {"name": "whisper-tiny", "comparable": "cosine"}
-        | {"hop_samples": "320", "context_samples": "4800", "lookahead_samples": "3200"},
+        {
+            "name": "whisper-tiny",
+            "comparable": "cosine",
+            "calibration": calibration_name("whisper-tiny", head["last.bias"]),
+        }
+        | {"hop_samples": str(_HOP_SAMPLES), "context_samples": "4800", "lookahead_samples": "3200"},
     )
 
 
-def _speech_logits(op: Graph, hidden: Tensor, samples: Tensor, head: Weights) -> Tensor:
-    """One layer marks the speech of a word and another that of a phrase; in between, both do."""
-    word, phrase = (
-        op("Add", op("MatMul", hidden, head[f"{name}.weight"][0]), head[f"{name}.bias"])
-        for name in ("speech", "phrase")
-    )
-    beyond = samples.shape.astype(np.float32) - _WORD_SAMPLES
-    share = op("Clip", beyond / (_PHRASE_SAMPLES - _WORD_SAMPLES), 0.0, 1.0)
-    return op("Add", word, share * (phrase - word))
+def dense_layers(weights: Weights) -> dict[str, tuple[Floats, Floats]]:
+    """Each product's matrix and bias. A convolution is one over its taps; queries, keys and values are one too."""
+    layers = {}
+    for name in [key.removesuffix(".bias") for key in sorted(weights) if key.endswith(".bias")]:
+        matrix, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
+        if name.startswith("conv"):
+            layers[name] = matrix.transpose(0, 2, 1).reshape(len(bias), -1), bias
+        elif name.endswith(("out_proj", "fc1", "fc2")):
+            layers[name] = matrix, bias
+        elif name.endswith("q_proj"):
+            own, scale = name.removesuffix(".q_proj"), np.float32(HEAD_SIZE**-0.5)
+            matrices = [matrix * scale, weights[f"{own}.k_proj.weight"], weights[f"{own}.v_proj.weight"]]
+            layers[own] = np.vstack(matrices), np.hstack([bias * scale, 0 * bias, weights[f"{own}.v_proj.bias"]])
+    return layers
 
 
 def transformer(
-    op: Graph, samples: Tensor, weights: Weights, silence: Weights | None
+    op: Graph, samples: Tensor, weights: Weights, silence: Weights | None, changes: Weights | None = None
 ) -> tuple[list[Tensor], list[Tensor]]:
     """Each layer's normalised output, and each layer's keys and values. With no summary of silence it is exact."""
-    width = len(weights["conv1.bias"])
-    quantised = silence is not None
+    matrices, quantised = dense_layers(weights), silence is not None
 
     def linear(rows: Tensor, name: str) -> Tensor:
-        return dense(rows, weights[f"{name}.weight"], weights[f"{name}.bias"], quantised)
+        matrix, bias = matrices[name]
+        if changes:
+            matrix = matrix + changes[f"{name}.up"] @ changes[f"{name}.down"]
+        return dense(rows, matrix, bias, quantised and name != "conv1")
 
     def normalised(rows: Tensor, name: str) -> Tensor:
         return op("LayerNormalization", rows, weights[f"{name}.weight"], weights[f"{name}.bias"])
 
-    rows = _log_mel(op, samples)
+    rows = log_mel(op, samples)
     for name, stride in (("conv1", 1), ("conv2", 2)):
-        kernel = weights[f"{name}.weight"].transpose(0, 2, 1).reshape(width, -1)
-        rows = _gelu(op, dense(taps(rows, stride), kernel, weights[f"{name}.bias"], quantised and stride > 1))
+        rows = _gelu(op, linear(taps(rows, stride), name))
     positions = weights["embed_positions.weight"][: _LONGEST_FRAMES if quantised else None]
     rows = op("Add", rows, op("Slice", positions, [0], op("Shape", rows, end=1)))
 
     layers, memories = list[Tensor](), list[Tensor]()
     while f"layers.{len(layers)}.fc1.bias" in weights:
         name = f"layers.{len(layers)}"
-        own = {key.split("self_attn.")[1]: value for key, value in weights.items() if f"{name}.self_attn." in key}
-        matrix = np.vstack([own["q_proj.weight"] / HEAD_SIZE**0.5, own["k_proj.weight"], own["v_proj.weight"]])
-        bias = np.hstack([own["q_proj.bias"] / HEAD_SIZE**0.5, np.zeros(width, np.float32), own["v_proj.bias"]])
-        heads = dense(normalised(rows, f"{name}.self_attn_layer_norm"), matrix, bias, quantised)
+        heads = linear(normalised(rows, f"{name}.self_attn_layer_norm"), f"{name}.self_attn")
         heads = op("Transpose", op("Reshape", heads, [0, -1, HEAD_SIZE]), perm=[1, 0, 2])
         queries, keys, values = op.several(3, "Split", heads, axis=0)
         memories += [keys, values]
@@ -142,7 +155,7 @@ def mel_bank() -> NDArray[np.float64]:
     return np.asarray(triangles * 2 / (edges_hz[2:] - edges_hz[:-2]))
 
 
-def _log_mel(op: Graph, samples: Tensor) -> Tensor:
+def log_mel(op: Graph, samples: Tensor) -> Tensor:
     spectrum = power_spectrum(op("Pad", samples, [200, 199]), np.hanning(401)[:-1], 160, 400)
     levels = op("Div", op("Log", op("Max", op("MatMul", spectrum, mel_bank()), 1e-10)), np.log(10))
     return op("Div", op("Add", op("Max", levels, op("Sub", op("ReduceMax", levels), 8.0)), 4.0), 4.0)

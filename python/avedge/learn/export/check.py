@@ -125,8 +125,7 @@ def _compare_answers(
     answer, joint = model.commands.decide(scores, sensitivity).answer, model.commands.joint
     named = [None if results[key] == NONE else model.names[results[key]] for key in ("command", "best")]
     demand(named == [answer.command, answer.best], f"a decision ({named} for {[answer.command, answer.best]})")
-    slopes = [classifier.calibration.blend.score for classifier in model.classifiers.values()]
-    slope = max(1, *slopes, joint.calibration.blend.score if joint else 0)
+    slope = max(each.calibration.steepness for each in (*model.classifiers.values(), joint) if each)
     agreement.compare("its confidence", results["confidence"], answer.confidence, slope)
     agreement.trials += 1
     agreement.decisions += 1
@@ -155,9 +154,9 @@ def _scores(
         )
         demand(np.all(far - near <= _NEAR_TIE * (near + term.codebook.var(axis=0).sum())), f"the {term.bag} codewords")
         agreement.near_ties += int((natives[term.bag] != codewords[term.bag]).sum())
-    scores, blend = classifier.score(source, codewords), classifier.calibration.blend
+    scores = classifier.score(source, codewords)
     agreement.compare(f"the {name}'s scores", own["scores"], scores.svm_scores)
-    agreement.compare(f"the {name}'s evidence", own["evidence"], scores.llrs, max(1, blend.score + blend.lead))
+    agreement.compare(f"the {name}'s evidence", own["evidence"], scores.llrs, classifier.calibration.steepness)
     return scores
 
 

@@ -6,18 +6,19 @@ from avedge.arrays import Doubles, Floats, Indices
 from avedge.errors import ClipError
 from avedge.features.observation import Observation
 from avedge.learn import advice
-from avedge.learn.calibration import Trials, calibrated_classifier, folds, leave_out
+from avedge.learn.calibration import classifier_of
+from avedge.learn.held_out import Trials, folds, leave_out
 from avedge.learn.paper.choice import Choice
 from avedge.learn.paper.estimators import CWS, METHODS, MKL, Method
 from avedge.learn.paper.machines import Problem
 from avedge.learn.paper.settings import Settings
 from avedge.learn.takes import Take
 from avedge.media.clips import OTHER
-from avedge.model.classifier import IGNORED, Calibration, Classifier, Svms
+from avedge.model.calibration import VERIFIED, Calibration, Line
+from avedge.model.classifier import IGNORED, Classifier, Svms
 from avedge.model.paper.forms import compare
 from avedge.model.paper.joint import JointClassifier, JointTerm
 from avedge.model.paper.kernel import CountTerm, PaperKernel
-from avedge.stream.recipe import Blend
 
 _UNTAUGHT_PERCENTILE = 95  # of held-out untaught takes that the threshold should reject, if it can keep half the taught
 _FOLDS = 4
@@ -44,10 +45,10 @@ def fit_classifiers(
         )
         lengths_s = np.array([each.end_s - each.start_s if each else 0 for each in seen[stream]])
         kernel = PaperKernel.of(histograms, form)
-        classifiers[stream], llrs = calibrated_classifier(kernel, svms, calibration, taught, lengths_s, ())
+        classifiers[stream] = classifier_of(kernel, svms, calibration, taught, lengths_s, ())
         if len(choice.streams) == 1:
             tried = [takes[row] for row in taught.rows]
-            notes += advice.on_labels(stream, tried, data.classes[taught.rows], llrs, list(names))
+            notes += advice.on_labels(stream, tried, data.classes[taught.rows], taught.llrs(calibration), list(names))
     if len(choice.streams) == 1:
         return classifiers, None, notes
     svms, calibration, _ = data.fit(method, terms)
@@ -128,7 +129,7 @@ class _Data:
         def tried(rows: Indices, known: Indices) -> Trials:
             kernels = self.kernels(terms, known)
             measures = self.svms(method, kernels, known).measure(np.hstack(kernels, dtype=np.float32)[rows])
-            return Trials(rows, measures, np.zeros((len(rows), 2)), np.ones(len(rows)))
+            return Trials(rows, measures, np.zeros((len(rows), len(VERIFIED))), np.ones(len(rows)))
 
         return leave_out(self.classes, self.folds, np.ones(len(self.classes), bool), tried, untaught=untaught)
 
@@ -146,20 +147,20 @@ class _Data:
 
     def _calibration(self, taught: Trials, untaught: Trials | None) -> Calibration:
         """Each kernel's scores have their own spread, so the slope is fitted too, as two Gaussians' log odds."""
-        plain = _blend(1)
-        totals, leads = (self._of_truths(taught, x) for x in (taught.measures.blended(plain), taught.measures.lead))
+        plain = _slopes(1)
+        totals, leads = (self._of_truths(taught, x) for x in (taught.measures.weighted(plain), taught.measures.lead))
         high = totals[leads >= min(0, leads.max())]  # of the takes that were named rightly
-        low = untaught.measures.blended(plain).max(axis=1) if untaught else np.array([0.5])  # on the boundary
+        low = untaught.measures.weighted(plain).max(axis=1) if untaught else np.array([0.5])  # on the boundary
         gap = max(float(np.median(high) - np.median(low)), 0.01)
         slope = float(np.clip(2 * gap**2 / (high.var() + low.var() + 1e-9), *_LLR_GAP)) / gap
         threshold = max(np.median(low) + gap / 2, min(np.percentile(low, _UNTAUGHT_PERCENTILE), np.median(high)))
-        return Calibration(_blend(slope), slope * float(threshold), None, None)
+        return Calibration(_slopes(slope), (Line(_slopes(slope), slope * float(threshold)),))
 
     def _of_truths(self, taught: Trials, values: Doubles) -> Doubles:
         truths = self.classes[taught.rows]
         return np.asarray(values[truths != IGNORED, truths[truths != IGNORED]])
 
 
-def _blend(slope: float) -> Blend:
+def _slopes(slope: float) -> dict[str, float]:
     """Only the SVMs count: closeness means something else under every kernel."""
-    return Blend(score=slope, lead=slope, closeness=0, consensus=0, noise=0, contrast=1)
+    return {"score": slope, "lead": slope}

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from avedge.arrays import Indices
 from avedge.errors import SettingError
 from avedge.kernels import Doubles
-from avedge.learn.calibration import folds
+from avedge.learn.held_out import folds
 from avedge.learn.paper.machines import DEFAULT_C, Machines, Problem, fit_lambda, fit_mkl
 from avedge.model.paper.forms import Form, compare
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from avedge.errors import SettingError
 from avedge.extras import require
-from avedge.features.voice.vad import BLOCK_SAMPLES
+from avedge.features.voice.streaming import BLOCK_SAMPLES
 from avedge.live.settings import STDIN, MicrophoneSettings
 from avedge.live.sources.child import capture_process
 from avedge.live.sources.clock import SampleClock
@@ -23,7 +23,7 @@ from avedge.live.sources.wire import NAME, OVERFLOW, Packet, packets
 from avedge.media.decode import Sound
 from avedge.media.sound import SAMPLE_RATE, to_mono
 
-_CHUNK_S = BLOCK_SAMPLES / SAMPLE_RATE  # smaller chunks would only wait for the speech detector
+_CHUNK_S = BLOCK_SAMPLES / SAMPLE_RATE  # smaller chunks would only wait for the encoder
 _SKIP_S = 0.3  # long enough for the recogniser to see a break, and not join the halves of a damaged word
 _BACKLOG_S = 2.5  # what a pipe may hold by the time that the daemon has started
 _FASTEST_PACE = 1.02

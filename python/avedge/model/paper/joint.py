@@ -7,7 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from avedge.arrays import Doubles, Floats
-from avedge.model.classifier import Calibration, Svms
+from avedge.model.calibration import VERIFIED, Calibration
+from avedge.model.classifier import Svms
 from avedge.model.paper.forms import Form
 
 
@@ -37,4 +38,4 @@ class JointClassifier:
     def llrs(self, distances: Mapping[str, Floats]) -> Doubles:
         """For each command."""
         kernel = np.concatenate([term.values(distances) for term in self.terms])
-        return self.calibration.llrs(self.svms.measure(kernel[None]), np.zeros((1, 2)), np.ones(1))[0]
+        return self.calibration.llrs(self.svms.measure(kernel[None]), np.zeros((1, len(VERIFIED))), np.ones(1))[0]

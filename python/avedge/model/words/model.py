@@ -144,10 +144,10 @@ class WordModel:
     def explain(
         self, clip: Clip, updates: Mapping[str, list[Update]], rejection: Answer | None, sensitivity: float
     ) -> Answer:
-        """The transcript is that of the whole clip: noise may hide words from the VAD that the lips still show."""
+        """The transcript is that of the whole clip: noise may hide words from the encoder that the lips still show."""
         mouths = [segment.source for update in updates.get(LIPS, ()) for segment in update.segments]
         whole = self.recognise(clip_sound(clip) if VOICE in updates else None, mouths, sensitivity)
-        reason = (rejection or whole).reason or "the VAD does not hear it as one sentence"
+        reason = (rejection or whole).reason or "it is not heard as one sentence"
         return replace(whole, command=None, reason=reason, confidence=rejection.confidence if rejection else 0.0)
 
     def classify(self, clip: str | Path | Clip, sensitivity: float = DEFAULT_SENSITIVITY) -> Answer:

@@ -61,7 +61,7 @@ class SentenceDecoder:
 
     def _decode(self, segment: Segment, read_s: float, controls: Controls) -> Decision:
         (samples, speech, _), span_s = segment.source, (segment.start_s, segment.end_s)
-        samples = np.trim_zeros(samples, "b")  # the silence that flushes the VAD would fit no state
+        samples = np.trim_zeros(samples, "b")  # the silence that flushes the encoder would fit no state
         first_s, length_s = segment.end_s - speech.stop / SAMPLE_RATE, len(samples) / SAMPLE_RATE
         mouths = [Mouth(patch, time_s - first_s) for patch, time_s in self._mouths if 0 <= time_s - first_s <= length_s]
         answer = self._model.recognise(
