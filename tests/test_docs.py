@@ -66,7 +66,7 @@ ELSEWHERE = {
     r"avedge study fusion": "test_the_command_studies_clips_beside_the_default_model",
     r"avedge study weights": "test_the_study_reports_and_resumes",
     r"from sklearn.model_selection": "test_the_example_in_the_docs_runs",
-    r"python tools/|PYTHONPATH=tools ": BY_HAND,
+    r"python tools/|PYTHONPATH=tools |git show ": BY_HAND,
     r"pip install faiss|sudo apt-get install|rustup target add": BY_HAND,
 }
 

@@ -13,9 +13,9 @@ from avedge.media.decode import Picture, Sound, clip_pictures, clip_sound
 from avedge.media.footage import Footage
 from avedge.teach.finder import TakeFinder
 from rigs.takes import lesson
+from synthetic.voice import speak
 
-BOTH = ("voice", "gesture")from synthetic.voice import speak
-
+BOTH = ("voice", "gesture")
 FIRST_S, APART_S = 3, 5
 
 
@@ -118,7 +118,7 @@ def test_what_came_before_the_prompt_and_fidgeting_are_no_part_of_a_take():
 
 
 def talking(length_s):
-    said = speak("and then we walked along the river to the old mill where my uncle used to live when he was a boy " * 3)
+    said = speak("and then we walked along the river to the old mill where my uncle lived as a boy " * 3)
     return lesson("come here", 1)._replace(sound=said[: round(length_s * 16_000)])
 
 

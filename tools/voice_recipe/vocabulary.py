@@ -49,7 +49,7 @@ def conditions(data: Path, stages: Stages) -> Conditions:
 
 
 def tokens(data: Path, stages: Stages) -> list[Token]:
-    """Of words; of phrases that share all but one word, spliced from those or read; and of words that one voice repeats."""
+    """Of words; of phrases that share all but one word, spliced or read; and of words that one voice repeats."""
     rng, said = np.random.default_rng(0), defaultdict[str, dict[str, Floats]](dict)
     for piece in material.held_out(data, stages).pieces:
         for word in piece.words:

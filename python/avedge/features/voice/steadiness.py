@@ -10,7 +10,7 @@ _SMOOTHING_BLOCKS = 4  # 64 ms
 _STEADY_DB = 8.0  # white, pink and brown noise of up to 3 s reach 7.3 by chance
 _EDGE_SAMPLES = 960  # by which the marks may overshoot a sound's start and end
 _PITCH_FRAME, _PITCH_LAGS = 640, slice(40, 320)  # 40 ms; 400 to 50 Hz
-_VOICED = 0.3  # of the autocorrelation; noise stays near 0.15
+_VOICED = 0.22  # of the autocorrelation; noise stays under 0.15
 _LEAKAGE = 1e-4  # of the strongest band: below this, a band holds only what the window and the codec leave
 
 
