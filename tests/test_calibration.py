@@ -24,10 +24,12 @@ def classifier(demo_clips):
 def test_the_best_class_has_the_lowest_line_and_the_others_follow_by_their_rank():
     measures = Measures(np.array([[0.2, 0.9, 0.5]]), np.array([[0.4, 0.7, 0.6]]), np.array([0.1]))
     lines = Line({"score": 10, "consensus": 4, "noise": 2}, 8), Line({"closeness": 1, "ignored": -1}, 0.5, 20)
-    model, verified = Calibration({"score": 2}, lines[:1], 3), np.array([[0.5, 0, 0]])
+    model, verified = Calibration({"score": 2}, lines[:1], 3), np.array([[0.5, 0]])
     assert model.llrs(measures, verified, np.array([0.5]))[0] == pytest.approx([-0.2, 4, 1.6])
     assert replace(model, lines=lines).llrs(measures, verified, np.ones(1))[0] == pytest.approx([-2.2, 2, -0.4])
-    assert replace(model, raises=(9, 1, 0)).llrs(measures, verified, np.ones(1))[0] == pytest.approx([-2.2, 2, -0.4])
+    assert replace(model, lines=(replace(lines[0], raises=(9, 1, 0)),)).llrs(measures, verified, np.ones(1))[
+        0
+    ] == pytest.approx([-2.2, 2, -0.4])
 
 
 @pytest.mark.parametrize("name", ["builtin", pytest.param("whisper-tiny", marks=pytest.mark.network)])
@@ -40,7 +42,7 @@ def test_each_shipped_encoder_has_a_calibration_and_talk_that_were_made_with_its
 def test_the_takes_move_the_threshold_and_not_the_slopes(classifier):
     shipped = calibration.fitted(VoiceStream(voice_graph("builtin")).recipe.calibration)
     assert classifier.calibration.lines[0].slopes == shipped.other_words.slopes
-    alike, varied = (shipped.calibration([taught, 0.2, 0.1]).lines[0].threshold for taught in (0.9, 0.6))
+    alike, varied = shipped.calibration(np.array([[0.9, 0.8, 0.2, 0.1], [0.6, 0.5, 0.2, 0.1]])).lines[0].raises
     assert alike > varied
 
 
@@ -64,15 +66,17 @@ def test_a_held_out_take_shapes_nothing_that_it_is_tried_on():
 
 
 def test_talk_that_sounds_like_a_command_raises_its_threshold_alone(classifier):
-    plain = replace(classifier, calibration=replace(classifier.calibration, raises=()))
-    dtw = plain.kernel.dtw
+    dtw = classifier.kernel.dtw
     talk = calibration.bundled_talk(VoiceStream(voice_graph("builtin")).recipe.calibration)
-    rows = np.flatnonzero(plain.svms.classes == 1)[:2]
+    rows = np.flatnonzero(classifier.svms.classes == 1)[:2]
     alike = [dtw.templates[row] for row in rows]
-    once, _ = calibration.raised_by_talk(plain, talk + alike[:1])  # which may be someone who gave the command
-    twice, needed = calibration.raised_by_talk(plain, talk + alike)
-    assert once.calibration.raises[1] == 0 < twice.calibration.raises[1] <= needed[1]
-    assert np.delete(twice.calibration.raises, 1).tolist() == np.delete(once.calibration.raises, 1).tolist()
+    once, _ = calibration.raised_by_talk(classifier, talk + alike[:1])  # which may be someone who gave the command
+    twice, needed = calibration.raised_by_talk(classifier, talk + alike)
+    by_one, by_two = (
+        np.subtract(c.calibration.lines[0].raises, classifier.calibration.lines[0].raises) for c in (once, twice)
+    )
+    assert by_one[1] == 0 < by_two[1] <= needed[1] + 1e-9
+    assert np.delete(by_two, 1).tolist() == np.delete(by_one, 1).tolist()
 
 
 @pytest.mark.rig("espeak-ng")

@@ -32,11 +32,11 @@ from voice_recipe.stages import Stages
 from voice_recipe.trials import RANKING, Trial, embedded, episodes
 
 # The shares of such trials that pass. They set the cost of a false event against that of a miss.
-OTHER_WORDS_ACCEPTED, NEAR_PHRASES_ACCEPTED = 0.04, 0.2
+OTHER_WORDS_ACCEPTED, NEAR_PHRASES_ACCEPTED = 0.03, 0.08
 TALK_UTTERANCES = 400
 FEATURES = (*MEASURES, *OF_THE_TAKES)
-AGAINST_OTHER_WORDS = ("score", "lead", "closeness", "consensus", "log_steps", "noise", *OF_THE_TAKES)
-AGAINST_NEAR_PHRASES = ("consensus", "weakest", "noise", "taught")
+AGAINST_OTHER_WORDS = ("score", "consensus", "noise", "taught", "fewness")
+AGAINST_NEAR_PHRASES = ("weakest", "noise", "own_weakest")
 
 
 def fit(trials: list[Trial], name: str) -> Fitted:
@@ -57,7 +57,7 @@ def fit(trials: list[Trial], name: str) -> Fitted:
 
     fitted = Fitted(
         dict(zip(RANKING, ranker.coef_[0].round(3).tolist(), strict=True)),
-        line(AGAINST_OTHER_WORDS, taught | ~phrase, OTHER_WORDS_ACCEPTED),
+        line((*AGAINST_OTHER_WORDS, *["unrelated"] * (name == ANY_ENCODER)), taught | ~phrase, OTHER_WORDS_ACCEPTED),
         line(AGAINST_NEAR_PHRASES, phrase & (right | ~taught), NEAR_PHRASES_ACCEPTED),
     )
     print(f"{name}: of {taught.sum()} taught trials, {right.sum()} named rightly and {(right & passes).sum()} accepted")

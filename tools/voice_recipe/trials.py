@@ -45,7 +45,7 @@ def embedded(voice: str, some: Sequence[vocabulary.Heard]) -> list[Embedded]:
     return [Embedded(one.text, one.speaker, own, [*map(stream.embed, one.trials)]) for one, own in each if own]
 
 
-def taught_model(stream: VoiceStream, commands: list[list[Embedded]]) -> tuple[Classifier, list[float]]:
+def taught_model(stream: VoiceStream, commands: list[list[Embedded]]) -> tuple[Classifier, Doubles]:
     """As `train` makes it, and what its takes say of the offset."""
     rows = [
         (example.observation, index, place % 3, example.recorded)
@@ -90,7 +90,7 @@ def episode(stream: VoiceStream, everything: list[Embedded], rng: Generator) -> 
             values = measures.of_best(np.array([best]), verified[None], np.array([observation.quality]))[0]
             lead = np.array([getattr(measures, name)[0, truth] - getattr(measures, name)[0, rival] for name in RANKING])
             yield Trial(
-                np.concatenate([values, of_takes]),
+                np.concatenate([values, of_takes[best]]),
                 truth >= 0,
                 trials is near or (truth >= 0 and " " in chosen[truth]),
                 best == truth,

@@ -22,7 +22,7 @@ from avedge.stream.recipe import Shares
 
 FOLDER = files("avedge.learn") / "calibrations"
 ANY_ENCODER = "any"
-OF_THE_TAKES = ("taught", "unrelated", "fewness")
+OF_THE_TAKES = ("taught", "own_weakest", "unrelated", "fewness")
 TALK_STRIDE, TALK_LEVELS = 2, 127  # bundled talk keeps the mean of this many steps, in 8 bits
 _STEEP = 200.0  # LLR for each unit of closeness, in a line that is a rule and not a matter of degree
 _UNLIKE_IGNORED = Line({"closeness": 1, "ignored": -1}, 0.0, _STEEP)
@@ -36,9 +36,9 @@ class FittedLine:
     take_slopes: dict[str, float]  # of OF_THE_TAKES
     threshold: float
 
-    def given(self, of_takes: Sequence[float]) -> Line:
-        offset = sum(self.take_slopes.get(name, 0) * each for name, each in zip(OF_THE_TAKES, of_takes, strict=True))
-        return Line(self.slopes, self.threshold - offset)
+    def given(self, of_takes: Doubles) -> Line:
+        offsets = of_takes @ [self.take_slopes.get(name, 0) for name in OF_THE_TAKES]
+        return Line(self.slopes, self.threshold, raises=tuple((-offsets).tolist()))
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ class Fitted:
     other_words: FittedLine
     near_phrase: FittedLine  # the command with one word changed, added or left out
 
-    def calibration(self, of_takes: Sequence[float] = (0, 0, 0)) -> Calibration:
+    def calibration(self, of_takes: Doubles | None = None) -> Calibration:
+        of_takes = np.zeros((1, len(OF_THE_TAKES))) if of_takes is None else of_takes
         lines = self.other_words.given(of_takes), self.near_phrase.given(of_takes), _UNLIKE_IGNORED
         return Calibration(self.ranking, lines)
 
@@ -60,12 +61,18 @@ def fitted(name: str) -> Fitted:
     return known.get(name, known[ANY_ENCODER])
 
 
-def of_the_takes(classifier: Classifier, taught: Trials, observations: Sequence[Observation]) -> list[float]:
-    """How well held-out takes match their command, how well something unrelated does, and how few the commands are."""
-    real = classifier.svms.classes[taught.rows] != IGNORED
+def of_the_takes(classifier: Classifier, taught: Trials, observations: Sequence[Observation]) -> Doubles:
+    """[classes, OF_THE_TAKES]: how well held-out takes match their command; how well this class's do at their
+    weakest; how well something unrelated does; and how few the classes are."""
+    truths, count = classifier.svms.classes[taught.rows], len(classifier.lengths_s)
+    real, matches = truths != IGNORED, taught.verified
     backwards = [observations[row].reversed() for row in taught.rows[real][:: -(-real.sum() // 20)]]
-    unrelated = [classifier.measure(each).verified[0] for each in backwards]
-    return [float(np.median(taught.verified[real, 0])), float(np.median(unrelated)), 1 / len(classifier.lengths_s)]
+    unrelated, usual = (
+        np.median([classifier.measure(each).verified[0] for each in backwards]),
+        np.median(matches[real], 0),
+    )
+    own = (np.median(matches[truths == index], 0) if index in truths else usual for index in range(count))
+    return np.array([[usual[0], each[1], unrelated, 1 / count] for each in own])
 
 
 def bundled_talk(name: str) -> list[Floats]:
@@ -90,8 +97,9 @@ def raised_by_talk(classifier: Classifier, talk: list[Floats]) -> tuple[Classifi
         tried.update(np.argsort(alike)[-_TRIED_TALK:].tolist())
     llrs = np.stack([classifier.score(observation_of(talk[index], 1.0)).llrs for index in sorted(tried)])
     needed = np.maximum(np.sort(llrs, axis=0)[-2], 0)
-    raises = tuple(np.minimum(needed, _MOST_RAISE).tolist())
-    return replace(classifier, calibration=replace(classifier.calibration, raises=raises)), needed
+    line, *others = classifier.calibration.lines
+    line = replace(line, raises=tuple((line.raises + np.minimum(needed, _MOST_RAISE)).tolist()))
+    return replace(classifier, calibration=replace(classifier.calibration, lines=(line, *others))), needed
 
 
 def by_shares(shares: Shares, classes: np.ndarray, taught: Trials, untaught: Trials | None) -> Calibration:

@@ -10,7 +10,7 @@ from avedge import primitives
 from avedge.arrays import Doubles
 
 OF_EACH_CLASS = ("score", "lead", "closeness")
-VERIFIED = ("consensus", "weakest", "log_steps")  # as `DtwTerm.verify` gives them
+VERIFIED = ("consensus", "weakest")  # as `DtwTerm.verify` gives them
 MEASURES = (*OF_EACH_CLASS, "ignored", *VERIFIED, "noise")  # which is 1 less the quality
 
 
@@ -46,6 +46,7 @@ class Line:
     slopes: dict[str, float]  # by the names in MEASURES
     threshold: float
     scale: float = 1.0  # of their sum, less the threshold
+    raises: tuple[float, ...] = ()  # of the threshold for each class, if any has its own
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,6 @@ class Calibration:
     ranking: dict[str, float]  # slopes of OF_EACH_CLASS, which say which class is the best
     lines: tuple[Line, ...]  # the best class's LLR is the lowest of these
     contrast: float = 1.0  # scales those to the log odds of one class against another
-    raises: tuple[float, ...] = ()  # of each class's threshold, if any has one
 
     @cached_property
     def verifies(self) -> bool:
@@ -63,6 +63,12 @@ class Calibration:
     def _slopes(self) -> Doubles:
         return np.array([[line.scale * line.slopes.get(name, 0.0) for line in self.lines] for name in MEASURES])
 
+    @cached_property
+    def _thresholds(self) -> Doubles:
+        """[classes, lines]; or one row, which serves every class."""
+        each = (line.scale * (line.threshold + np.array(line.raises or [0.0])) for line in self.lines)
+        return np.stack(np.broadcast_arrays(*each), axis=1)
+
     @property
     def steepness(self) -> float:
         """By how much it may magnify the rounding of an SVM's score."""
@@ -71,8 +77,7 @@ class Calibration:
     def llrs(self, measures: Measures, verified: Doubles, qualities: Doubles) -> Doubles:
         """[observations, classes]. Above 0 accepts a class. `verified` is of each observation's best."""
         ranks = measures.weighted(self.ranking)
-        best, thresholds = ranks.argmax(axis=1), np.array([line.scale * line.threshold for line in self.lines])
+        best = ranks.argmax(axis=1)
+        thresholds = primitives.take(self._thresholds, best) if len(self._thresholds) > 1 else self._thresholds
         top = (measures.of_best(best, verified, qualities) @ self._slopes - thresholds).min(axis=1)
-        if self.raises:
-            top = top - primitives.take(np.array(self.raises), best)
         return top[:, None] + self.contrast * (ranks - ranks.max(axis=1, keepdims=True))

@@ -43,12 +43,11 @@ class DtwTerm:
         return np.maximum(scores, self.least_similarity)
 
     def verify(self, embeddings: Floats, nearest_first: Indices) -> Doubles:
-        """Closer looks at some references; -1 stands for none.
+        """Two closer looks at some references; -1 stands for none.
 
         The first is the mean similarity to their consensus, in which one person's habits cancel out. The second is
         the lowest similarity of any part, in either direction, which shows a word that was changed, added or left out.
         It holds a frame against a match only as far as the encoder is sure of that frame, which its norm says.
-        The third is the logarithm of the length, since a short word matches by chance more easily.
         """
         lengths, real = primitives.take(self.lengths, nearest_first), nearest_first >= 0
         starts = primitives.take(np.cumsum(self.lengths) - self.lengths, nearest_first)
@@ -70,7 +69,7 @@ class DtwTerm:
         backwards = np.take_along_axis(gains + 1 - at_best, paths[..., None], 2)[..., 0] * found[:, None]
         best_backwards = np.where(real, self._weakest_parts(backwards, lengths), -np.inf).max()
         weakest = np.minimum(self._weakest_parts((forwards + 1 - norms)[None], durations[:1])[0], best_backwards)
-        return np.stack([forwards.astype(float).mean(), weakest, np.log(durations[0].astype(float))])
+        return np.stack([forwards.astype(float).mean(), weakest])
 
     def _weakest_parts(self, similarities: Floats, lengths: Indices) -> Doubles:
         """For each row, the lowest mean over a part within its length."""

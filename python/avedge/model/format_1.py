@@ -17,7 +17,7 @@ _ENDPOINTING = {
     "least_speech_s": 0.1,
     "lull_s": 0.16,
     "pause_s": 0.3,
-    "close_s": 0.54,
+    "close_s": 0.64,
     "margin_s": 0.3,
     "longest_s": 5.5,
 }
@@ -92,8 +92,8 @@ def _heads(old: _Json) -> _Json:
         lines += [({"closeness": 1}, own["least_closeness"], 200), ({"closeness": 1, "ignored": -1}, 0, 200)]
     if own["least_part"] is not None:
         lines.append(({"weakest": 1}, own["least_part"], 50))
-    calibration = {"ranking": ranking, "contrast": blend["contrast"], "raises": []}
-    calibration["lines"] = [dict(zip(("slopes", "threshold", "scale"), line, strict=True)) for line in lines]
+    calibration = {"ranking": ranking, "contrast": blend["contrast"]}
+    calibration["lines"] = [dict(zip(("slopes", "threshold", "scale"), line, strict=True), raises=[]) for line in lines]
     return old | {"svms": old["heads"] | {"neighbours": {"share": 1 / 3, "most": 9}}, "calibration": calibration}
 
 
@@ -116,6 +116,7 @@ def _words(old: _Json) -> _Json:
     return old | {
         "lexicon": old["lexicon"] | {"stay_probabilities": old["lexicon"]["stay_chances"]},
         "mfcc": old["voice_graph"],
-        "endpointing": _ENDPOINTING | {"margin_s": 0.9, "pause_s": 0.44},  # what suits its training clips
+        "endpointing": _ENDPOINTING
+        | {"margin_s": 0.9, "pause_s": 0.44, "close_s": 0.46},  # what suits its training clips
         "limits": _LIMITS,
     }

@@ -36,8 +36,8 @@ _KERNEL = Record(Kernel, whitening=WHITENING, histograms=List(_HISTOGRAM), dtw=_
 SVMS = Record(
     Svms, classes=INDICES, coefficients=MATRIX, intercepts=VECTOR, neighbours=Record(Neighbours, share=float, most=int)
 )
-_LINE = Record(Line, slopes=Map(float), threshold=float, scale=float)
-CALIBRATION = Record(Calibration, ranking=Map(float), lines=List(_LINE), contrast=float, raises=List(float))
+_LINE = Record(Line, slopes=Map(float), threshold=float, scale=float, raises=List(float))
+CALIBRATION = Record(Calibration, ranking=Map(float), lines=List(_LINE), contrast=float)
 _CLASSIFIER = Record(
     Classifier,
     kernel=OneOf(lambda: {"default": _KERNEL, "paper": "avedge.model.paper.layout:KERNEL"}),

@@ -21,11 +21,12 @@ from avedge.media.sound import SAMPLE_RATE
 from avedge.reasons import IN_SENTENCE, TOO_FAR, TOO_NOISY
 from avedge.schema import Record
 from avedge.stream.base import Segment
-from avedge.stream.search import Search, Templates
+from avedge.stream.search import Match, Search, Templates
 
 _SHORTEST_S = 0.15
 _SILENCE = 2e-4  # a few steps of 16 bits
 _RINGING_DB, _ABOVE_BACKGROUND_DB = 24, 15  # below an utterance's peak, and above the usual level
+_SURE_NORM = 0.62  # of a match's usual one
 _SLACK_STEPS = 12  # by which a match may end before its utterance does
 
 
@@ -39,7 +40,7 @@ class Endpointing:
     least_speech_s: float = 0.1  # in a run; with less it is a click
     lull_s: float = 0.16  # after this much quiet a run of speech is over
     pause_s: float = 0.3  # after this much an utterance may be
-    close_s: float = 0.54  # after this much it is
+    close_s: float = 0.64  # after this much it is
     margin_s: float = 0.3  # of sound kept on either side
     longest_s: float = 5.5  # a phrase of 4 s, said slowly
 
@@ -184,8 +185,11 @@ class Endpointer:
             return found
         self.active_since_s = None
         if not self._paused and speech.end - speech.first <= self._longest:
-            self._paused = replace(self._verifiable(speech), start_s=start_s, final=False)
-            self._given = speech.end, start_s
+            segment = self._verifiable(speech)
+            self._paused = replace(
+                segment, start_s=start_s if given_end > speech.first else segment.start_s, final=False
+            )
+            self._given = speech.end, self._paused.start_s
             found.append(self._paused)
         if quiet >= self._close:
             found += [replace(self._paused, final=True)] if self._paused else []
@@ -200,16 +204,31 @@ class Endpointer:
         return now > max(peak / 10 ** (_RINGING_DB / 10), usual * 10 ** (_ABOVE_BACKGROUND_DB / 10))
 
     def _verifiable(self, speech: _Speech) -> Segment:
-        segment = self._cut(speech.first, speech.end, self._margin)
+        """The utterance; or the command in it, if the rest is only noise that was marked as speech."""
+        whole = self._cut(speech.first, speech.end, self._margin)
         if not self._search:
-            return segment
+            return whole
+        templates, inner = self._search.templates, self._search.best(speech.first, speech.end + _SLACK_STEPS)
+        if inner and inner.score >= templates.inner_score and self._is_all_that_was_said(inner, speech, whole.source):
+            self._verified = _Speech(inner.first, inner.first, inner.end)
+            return self._cut(max(speech.first, inner.first), min(speech.end, inner.end), self._margin)
         match = self._search.best(speech.end - _SLACK_STEPS, speech.end + _SLACK_STEPS)
-        if match is None or match.score < self._search.templates.least_score:
-            return replace(segment, refusal=TOO_FAR)
+        if match is None or match.score < templates.least_score:
+            return replace(whole, refusal=TOO_FAR)
         if 2 * (match.end - match.first) < speech.end - speech.first - _SLACK_STEPS:
-            return replace(segment, refusal=TOO_FAR)
+            return replace(whole, refusal=TOO_FAR)
         self._verified = speech
-        return segment
+        return whole
+
+    def _is_all_that_was_said(self, match: Match, speech: _Speech, utterance: Utterance) -> bool:
+        """Whether much lies beside a match, and hardly a step of it is embedded as surely as the match's are."""
+        assert utterance.embeddings is not None
+        norms = np.sqrt(np.vecdot(utterance.embeddings, utterance.embeddings))
+        steps = speech.first + np.arange(len(norms))
+        inside, near = ((steps >= match.first - by) & (steps < match.end + by) for by in (0, BLOCK_STEPS))
+        if inside.sum() < self._least or (~near).sum() < self._lull:
+            return False
+        return bool((norms[~near] > _SURE_NORM * np.median(norms[inside])).sum() < self._least)
 
     def _left_over(self) -> list[Segment]:
         """The best strong match of an utterance, if it was not the whole of it."""

@@ -30,6 +30,7 @@ class Templates:
     toll: float = 0.25  # a path starts where the similarity rises above this
     least_norm: float = 0.5  # shorter embeddings are noise, and are not scaled up
     least_score: float = 0.25  # an utterance that matches nothing this well is not verified
+    inner_score: float = 0.35  # a match this good may be cut out of noise that was marked as speech
     strong_score: float = 0.55  # a match this good is worth explaining, even if it cannot be a command
 
     @classmethod
@@ -48,7 +49,7 @@ TEMPLATES = Record(
     levels=Array("int8", 2),
     lengths=Array("int64", 1),
     step_costs=List(float),
-    **dict.fromkeys(["toll", "least_norm", "least_score", "strong_score"], float),
+    **dict.fromkeys(["toll", "least_norm", "least_score", "inner_score", "strong_score"], float),
 )
 
 

@@ -17,7 +17,7 @@ BLOCK_SAMPLES = BLOCK_STEPS * STEP_SAMPLES
 _CALM_BLOCKS = 13
 _CALM_PROBABILITY = 0.1
 _RISE = 1.3
-_PRIMING_BLOCKS = 24  # more than the graph remembers
+_PRIMING_BLOCKS = 8
 
 
 @cache
@@ -38,14 +38,16 @@ class _Network:
         self.delay_steps = tuple(map(int, self.session.get_modelmeta().custom_metadata_map["delay_steps"].split()))
         self.names = [each.name for each in self.session.get_inputs()]
         self.outputs = [each.name for each in self.session.get_outputs()]
-        silence, *states = (np.zeros(each.shape, np.float32) for each in self.session.get_inputs())
-        for _ in range(_PRIMING_BLOCKS):
-            embeddings, _, *states = self.run(silence, states)
-        self.overlap_samples, self.width, self.states_after_silence = (
-            len(silence) - BLOCK_SAMPLES,
-            len(embeddings.T),
-            states,
-        )
+        samples, *self.blank_states = (np.zeros(each.shape, np.float32) for each in self.session.get_inputs())
+        self.overlap_samples, self.width = len(samples) - BLOCK_SAMPLES, self.session.get_outputs()[0].shape[1]
+
+    def primed(self, block: Floats) -> list[Floats]:
+        """The states after a while of sound like this. After silence, a room's noise would seem to be a word."""
+        size = BLOCK_SAMPLES + self.overlap_samples
+        past, states = np.pad(block, (_PRIMING_BLOCKS * size - len(block), 0), "reflect"), self.blank_states
+        for samples in past.reshape(-1, size):
+            states = self.run(samples, states)[2:]
+        return states
 
     def run(self, samples: Floats, states: list[Floats]) -> list[Floats]:
         return self.session.run(self.outputs, dict(zip(self.names, (samples, *states), strict=True)))  # type: ignore[no-any-return]
@@ -59,7 +61,8 @@ class StreamEncoder:
 
     def __init__(self, graph: bytes) -> None:
         self._network = network = _network(graph)
-        self.delay_steps, self.width, self._states = network.delay_steps, network.width, network.states_after_silence
+        self.delay_steps, self.width = network.delay_steps, network.width
+        self._states: list[Floats] = []
         self._tail: Floats = np.zeros(network.overlap_samples, np.float32)
         self._usual_energy = self._usual_changes = 0.0
         self._calm_blocks = 0
@@ -67,6 +70,8 @@ class StreamEncoder:
 
     def push(self, block: Floats) -> Encoded | None:
         """Takes BLOCK_SAMPLES: at one size the arithmetic is the same however the sound arrived. None at rest."""
+        if not self._states:
+            self._states, self._tail = self._network.primed(block), block[: len(self._tail)][::-1]
         samples, self._tail = np.concatenate([self._tail, block]), block[-len(self._tail) :]
         if self._is_steady(block) and self._calm_blocks >= _CALM_BLOCKS:
             self._passed_over = samples

@@ -100,7 +100,7 @@ class WordModel:
     people: int
     advice: tuple[str, ...]
     # The level, the SNR and the mean mouth need as much rest around a sentence as the training clips have.
-    endpointing: Endpointing = field(default_factory=lambda: Endpointing(margin_s=0.9, pause_s=0.44))
+    endpointing: Endpointing = field(default_factory=lambda: Endpointing(margin_s=0.9, pause_s=0.44, close_s=0.46))
     limits: confidence.Limits = field(default_factory=confidence.Limits)
 
     def __str__(self) -> str:
