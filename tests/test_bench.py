@@ -21,6 +21,7 @@ from avedge.learn.export import export
 from avedge.learn.matching import read_truth
 from avedge.learn.train import train
 from avedge.learn.words.settings import WordSettings
+from avedge.model.calibration import Line
 from rigs.takes import only
 from talking import TAUGHT, say, write_clip, write_list
 
@@ -76,7 +77,7 @@ def test_a_stage_leaves_out_the_stages_within_it():
 
 def test_on_a_board_that_falls_behind_the_backlog_counts_as_computing(demo_model):
     model, samples = only(demo_model, "voice"), replay.Samples()
-    ticks_s = (0.09 * tick for tick in itertools.count())  # every 60 ms of sound takes 90
+    ticks_s = (0.12 * tick for tick in itertools.count())  # every 80 ms of sound takes 120
     pushes, _ = replay.play(model, scene.busy(model.inputs), timing.Stopwatch(ticks_s.__next__))
     replay.add_round(samples, pushes, commands := scene.given_commands(model))
     for given_, waiting_s, computing_s, total_s in zip(
@@ -90,7 +91,7 @@ def test_on_a_board_that_falls_behind_the_backlog_counts_as_computing(demo_model
 def test_a_model_that_knows_none_of_the_commands_is_timed_all_the_same(cli, demo_model, tmp_path):
     model = only(demo_model, "gesture")
     classifier = model.classifiers["gesture"]
-    classifier = replace(classifier, longest_s=0.3, calibration=replace(classifier.calibration, threshold=100))
+    classifier = replace(classifier, longest_s=0.3, calibration=replace(classifier.calibration, lines=(Line({}, 100),)))
     replace(model, classifiers={"gesture": classifier}).save(tmp_path / "strict.avedge")
     own = json.loads(cli("bench", tmp_path / "strict.avedge", "--json", "--seconds=0.01")[1])
     assert own["timings"][TOTAL]["count"] == 7

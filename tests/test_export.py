@@ -67,7 +67,7 @@ def test_the_graph_alone_gives_what_classify_gives(cli, demo_model, demo_model_f
     graph = onnx.load(tmp_path / "robot.onnx")
     assert [(each.domain, each.version) for each in graph.opset_import] == [("", 17)]
     facts = {each.key: json.loads(each.value) for each in graph.metadata_props}
-    assert facts["thresholds"]["voice"]["lines"] == [*map(asdict, demo_model.classifiers["voice"].calibration.lines)]
+    assert facts["thresholds"]["voice"] == json.loads(json.dumps(asdict(demo_model.classifiers["voice"].calibration)))
 
     session = open_graph(graph.SerializeToString())
     for command in SAID:

@@ -60,8 +60,6 @@ def test_a_model_opens_whole_and_answers_as_it_did(packed, tmp_path, cli):
     for clip, answer in RECORDED[packed.parent]["models"][packed.name].items():
         if in_force(model.rulings).get(answer["command"]) == PRIORITY:  # it fires before the other stream has its say
             answer = {key: value for key, value in answer.items() if key != "streams"}
-        if answer["command"] is None:  # its sound is tones, which that release cut out as speech and this one does not
-            answer = {key: answer[key] for key in ("command", "reason")}
         then, now = leaves(answer), leaves(asdict(model.classify(packed.parent / clip)))
         assert {place: now[place] for place in then} == pytest.approx(then, abs=0.03)  # decoders and SIMD levels vary
 

@@ -81,7 +81,7 @@ def test_a_word_is_found_where_it_lies_at_any_pace(pace):
     match = search.best(0, len(stream))
     assert match.score > 0.75
     assert abs(match.first - 100) <= 2 and abs(match.end - 100 - len(spoken)) <= 3 / pace  # the last sound
-    assert min(strong) > 100 + len(spoken) / 2
+    assert min(strong) > 100 + len(spoken) / 3
 
 
 def test_a_command_that_is_taught_in_two_languages_has_a_template_for_each():

@@ -113,9 +113,9 @@ def test_a_third_stream_is_trained_stored_fused_run_and_exported(three_streams, 
 
     sound, frames = perform(5, [(1.5, "stop")], [(1, "raise hand", 1.5)])
     recognizer = avedge.Recognizer(model, on_near_miss=misses.append)
-    (event,) = recognise(recognizer, whistled(sound, "stop", 0.7, rng), frames)
+    (event,) = recognise(recognizer, whistled(sound, "stop", 0.4, rng), frames)
     assert {name: each.best for name, each in event.streams.items()} == dict.fromkeys(model.streams, "stop")
-    assert recognise(recognizer, whistled(sound, "come here", 0.7, rng), frames) == []
+    assert recognise(recognizer, whistled(sound, "come here", 0.4, rng), frames) == []
     assert [miss.reason for miss in misses] == [CONFLICT]
     assert export(model, tmp_path / "m.onnx", tmp_path / "tune.wav").accepted
 

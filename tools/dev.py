@@ -22,8 +22,13 @@ CHECKS = [
     "cargo test --locked",
 ]
 PYTEST = ["pytest", "-n2", "--dist=loadfile"]
-# These install into environments of their own, so the versions in this one make no difference to them.
-OWN_ENVIRONMENTS = [f"--ignore=tests/test_{name}.py" for name in ("arm", "deploy", "install")]
+# The oldest versions are tried without these. The first three install into environments of their own. The others are
+# slow, and call no library in a way that the remaining tests do not.
+_NEWEST_ONLY = (
+    *("test_arm", "test_deploy", "test_install", "test_accuracy", "test_docs", "test_paper_models", "test_phrases"),
+    *("test_rules", "test_rooms", "test_bench", "test_recognizer", "test_train", "test_streams", "test_take_finder"),
+    *("live/test_live_bench", "live/test_live_devices", "live/test_live_service"),
+)
 
 
 def scripts(venv: Path) -> Path:
@@ -87,7 +92,7 @@ def main() -> None:
     commands = {
         "demo": [["avedge", "demo", *options.arguments]],
         "test": [*(check.split() for check in CHECKS), [*PYTEST, *options.arguments]],
-        "oldest": [[*PYTEST, *OWN_ENVIRONMENTS, *options.arguments]],
+        "oldest": [[*PYTEST, *(f"--ignore=tests/{name}.py" for name in _NEWEST_ONLY), *options.arguments]],
     }[options.job]
     if failed := [" ".join(command) for command in commands if not succeeds(venv, *command)]:
         sys.exit("Failed: " + "; ".join(failed))

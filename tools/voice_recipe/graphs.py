@@ -7,10 +7,10 @@ from torch import nn
 
 from avedge.arrays import Floats
 from avedge.features.voice.streaming import BLOCK_STEPS, STEP_SAMPLES
+from avedge.features.voice.vad import BANDS, mel_bank
 from avedge.learn.encoders import layers
 from avedge.learn.graph import END, Graph, Tensor
 from voice_recipe.student import (
-    BANDS,
     COARSE,
     COARSE_AHEAD,
     COARSE_REACHES,
@@ -30,7 +30,6 @@ from voice_recipe.student import (
     WINDOW,
     Block,
     Student,
-    mel_bank,
 )
 from voice_recipe.teacher import DIMENSIONS
 from voice_recipe.train_student import CONTEXT_STEPS, LOOKAHEAD_STEPS
@@ -208,5 +207,5 @@ def _band_powers(samples: Tensor) -> Tensor:
         angles = op("Mul", op("Cast", turns, to=1), 2 * np.pi / STEP_SAMPLES)
         waves = op("MatMul", op(combine, *halves), op("Concat", op("Cos", angles), op("Sin", angles), axis=1))
         power = op("Add", *op.several(2, "Split", op("Mul", waves, waves), axis=1))
-        powers.append(op("MatMul", power, layers.half(op, mel_bank()[bins])))
+        powers.append(op("MatMul", power, layers.half(op, mel_bank(STEP_SAMPLES)[bins])))
     return op("Reshape", op("Add", *powers), [-1, 2 * BANDS])

@@ -9,10 +9,9 @@ from torch.nn import functional
 
 from avedge.arrays import Floats
 from avedge.features.voice.streaming import STEP_SAMPLES
-from avedge.media.sound import SAMPLE_RATE
+from avedge.features.voice.vad import BANDS
 from voice_recipe.teacher import DIMENSIONS
 
-BANDS = 64
 HOP_SAMPLES = STEP_SAMPLES // 2
 WINDOW = np.hanning(STEP_SAMPLES + 1)[:-1].astype(np.float32)
 FLOOR = 1e-4  # of a band's power: about 57 dB under the whole of speech at the usual level
@@ -28,12 +27,6 @@ PEAK_POWER, LEAST_PEAK = 120.0, 1e-6  # of all bands: what the peak is scaled to
 
 MARKER_ROWS, MARKER_WIDTH = 28, 16
 EARLY_DELAY_STEPS, LATE_DELAY_STEPS = 2, 27  # of the two further marks on a stream
-
-
-def mel_bank() -> Floats:
-    edges_hz = 700 * np.expm1(np.linspace(np.log1p(70 / 700), np.log1p(7600 / 700), BANDS + 2))
-    bins_hz = fft.rfftfreq(STEP_SAMPLES, 1 / SAMPLE_RATE)
-    return np.stack([np.interp(bins_hz, edges_hz[b : b + 3], [0, 1, 0]) for b in range(BANDS)], 1).astype(np.float32)
 
 
 def inputs(sound: Floats, bank: Floats, *, streaming: bool) -> Floats:

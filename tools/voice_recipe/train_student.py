@@ -12,13 +12,14 @@ from scipy import fft
 
 from avedge.arrays import Floats
 from avedge.features.voice.streaming import STEP_SAMPLES
+from avedge.features.voice.vad import mel_bank
 from avedge.media.sound import SAMPLE_RATE
 from voice_recipe.conditions import one_of
 from voice_recipe.curriculum import SCENE_STEPS, Curriculum
 from voice_recipe.losses import Truth, encoder_losses, joined, mark_loss
 from voice_recipe.optimiser import descend
 from voice_recipe.scenes import Scene
-from voice_recipe.student import DELAY_STEPS, EARLY_DELAY_STEPS, LATE_DELAY_STEPS, Student, inputs, mel_bank
+from voice_recipe.student import DELAY_STEPS, EARLY_DELAY_STEPS, LATE_DELAY_STEPS, Student, inputs
 from voice_recipe.teacher import DIMENSIONS
 
 CONTEXT_STEPS, LOOKAHEAD_STEPS = 15, 10  # of a window
@@ -92,7 +93,9 @@ def _throat(rng: Generator) -> Floats:
     """A mel bank for vocal tract length perturbation, which moves each formant a little by itself."""
     bins_hz, knots_hz = fft.rfftfreq(STEP_SAMPLES, 1 / SAMPLE_RATE), np.array([150, 500, 1_500, 3_000, 8_000])
     heard_hz = bins_hz * np.exp(np.interp(bins_hz, knots_hz, rng.normal(0, 1, 5) * [0.1, 0.04, 0.03, 0.03, 0.02]))
-    return np.stack([np.interp(heard_hz, bins_hz, band, right=0) for band in mel_bank().T], 1).astype(np.float32)
+    return np.stack([np.interp(heard_hz, bins_hz, band, right=0) for band in mel_bank(STEP_SAMPLES).T], 1).astype(
+        np.float32
+    )
 
 
 @torch.no_grad()

@@ -26,6 +26,9 @@ OF_THE_TAKES = ("taught", "own_weakest", "unrelated", "fewness")
 TALK_STRIDE, TALK_LEVELS = 2, 127  # bundled talk keeps the mean of this many steps, in 8 bits
 _STEEP = 200.0  # LLR for each unit of closeness, in a line that is a rule and not a matter of degree
 _UNLIKE_IGNORED = Line({"closeness": 1, "ignored": -1}, 0.0, _STEEP)
+# Commands are said more clearly than the words that the slopes are fitted on, so a score means more. This moves no
+# threshold; it sets how much the voice counts beside a gesture, and how far the sensitivity reaches.
+_SHARPNESS = 2.0
 _TRIED_TALK = 4  # for each class, the utterances that are nearest to it
 _MOST_RAISE = 3.0
 
@@ -38,7 +41,7 @@ class FittedLine:
 
     def given(self, of_takes: Doubles) -> Line:
         offsets = of_takes @ [self.take_slopes.get(name, 0) for name in OF_THE_TAKES]
-        return Line(self.slopes, self.threshold, raises=tuple((-offsets).tolist()))
+        return Line(self.slopes, self.threshold, _SHARPNESS, tuple((-offsets).tolist()))
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ def raised_by_talk(classifier: Classifier, talk: list[Floats]) -> tuple[Classifi
     llrs = np.stack([classifier.score(observation_of(talk[index], 1.0)).llrs for index in sorted(tried)])
     needed = np.maximum(np.sort(llrs, axis=0)[-2], 0)
     line, *others = classifier.calibration.lines
-    line = replace(line, raises=tuple((line.raises + np.minimum(needed, _MOST_RAISE)).tolist()))
+    line = replace(line, raises=tuple((line.raises + np.minimum(needed, _MOST_RAISE) / line.scale).tolist()))
     return replace(classifier, calibration=replace(classifier.calibration, lines=(line, *others))), needed
 
 

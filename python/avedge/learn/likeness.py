@@ -10,7 +10,7 @@ from avedge.learn.held_out import References
 from avedge.model.classifier import Neighbours
 from avedge.model.dtw import DtwTerm
 
-_BEGINS = 0.6  # of the similarity between takes of one command
+_BEGINS = 0.7  # of the similarity between takes of one command
 _OUTLIER = 0.3  # of the usual likeness to the nearest take of one's own; spoken takes mostly reach 0.5
 AT_MEAN_DISTANCE = np.exp(-1)  # the kernel value of unrelated takes
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from avedge.model.commands import CommandModel
 
 _MEMORY_S = 15.0  # more than the window, the longest gesture, and the skew between streams
+_LULL_S = 0.4
 _SLOWEST_PACE = 1.5  # of a command, over the length of its usual take
 
 
@@ -30,8 +31,8 @@ class _Candidate:
     def best_llr(self) -> float:
         return float(self.scores.llrs.max()) if self.scores else -math.inf
 
-    def overlaps(self, segment: Segment) -> bool:
-        return self.segment.start_s < segment.end_s and segment.start_s < self.segment.end_s
+    def overlaps(self, segment: Segment, slack_s: float = 0.0) -> bool:
+        return self.segment.start_s < segment.end_s and segment.start_s < self.segment.end_s + slack_s
 
     def gap_s(self, other: "_Candidate") -> float:
         return max(self.segment.start_s - other.segment.end_s, other.segment.start_s - self.segment.end_s)
@@ -112,8 +113,8 @@ class Arbiter:
 
     def _admit(self, stream: str, segment: Segment) -> _Candidate:
         own = [each for each in self._candidates if each.stream == stream]
-        # An utterance takes the place of any part of it that fired already.
-        known = next((c for c in own if c.gave and c.segment.prefix and c.overlaps(segment)), None)
+        # What follows a prefix that fired, with no pause, is the same utterance, though its start may have moved.
+        known = next((c for c in own if c.gave and c.segment.prefix and c.overlaps(segment, _LULL_S)), None)
         known = known or next((c for c in own if c.segment.start_s == segment.start_s), None)
         if known is None:
             self._candidates.append(known := _Candidate(stream, segment))

@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from avedge.features.voice.streaming import stream_graph
+from avedge.features.voice.vad import vad_graph
 from avedge.schema import Tensors
 
 _Json = dict[str, Any]
 
 _ENDPOINTING = {
-    "encoder": "stream_encoder",
-    "likely": 0.5,
-    "sure": 0.8,
-    "reach_s": 0.2,
+    "encoder": "vad",
+    "likely": 0.4,
+    "sure": 0.4,
+    "reach_s": 0,
     "least_speech_s": 0.1,
     "lull_s": 0.16,
-    "pause_s": 0.3,
-    "close_s": 0.64,
+    "pause_s": 0.16,
+    "close_s": 0.46,
     "margin_s": 0.3,
     "longest_s": 5.5,
 }
@@ -59,8 +59,8 @@ _LIMITS = {
 
 
 def migrated(kind: str, old: _Json, tensors: Tensors) -> _Json:
-    """It adds the stream's encoder to the tensors. With no recordings there are no templates to search for."""
-    tensors["stream_encoder"] = np.frombuffer(stream_graph(), np.uint8)
+    """It adds the VAD to the tensors. With no recordings there are no templates to search for."""
+    tensors["vad"] = np.frombuffer(vad_graph(), np.uint8)
     return _words(old) if kind == "words" else _commands(old, tensors)
 
 
@@ -116,7 +116,6 @@ def _words(old: _Json) -> _Json:
     return old | {
         "lexicon": old["lexicon"] | {"stay_probabilities": old["lexicon"]["stay_chances"]},
         "mfcc": old["voice_graph"],
-        "endpointing": _ENDPOINTING
-        | {"margin_s": 0.9, "pause_s": 0.44, "close_s": 0.46},  # what suits its training clips
+        "endpointing": _ENDPOINTING | {"margin_s": 0.9, "pause_s": 0.44},  # what suits its training clips
         "limits": _LIMITS,
     }

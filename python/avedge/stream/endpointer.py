@@ -27,6 +27,7 @@ _SHORTEST_S = 0.15
 _SILENCE = 2e-4  # a few steps of 16 bits
 _RINGING_DB, _ABOVE_BACKGROUND_DB = 24, 15  # below an utterance's peak, and above the usual level
 _SURE_NORM = 0.62  # of a match's usual one
+_CLEAR_NORM = 0.7  # of an embedding; below this, a miss is put down to noise
 _SLACK_STEPS = 12  # by which a match may end before its utterance does
 
 
@@ -238,13 +239,13 @@ class Endpointer:
         if waited < (self._pause + _SLACK_STEPS if self.active_since_s is None else self._longest // 2):
             return []
         match, self._strong = self._search.best(self._strong, self._known), None
-        if match is None or match.end - match.first > self._longest // 2:
+        if match is None or not self._least <= match.end - max(match.first, 0) <= self._longest // 2:
             return []
         if max(abs(match.first - self._verified.first), abs(match.end - self._verified.end)) <= _SLACK_STEPS:
             return []
-        around = self._marks[match.first - self._close - self._heard : min(-1, match.end + self._pause - self._heard)]
-        refusal = IN_SENTENCE if len(around) - around.count(0) > match.end - match.first else TOO_NOISY
-        return [replace(self._cut(match.first, match.end, 0, 0), refusal=refusal, final=False)]
+        segment = self._cut(match.first, match.end, 0, 0)
+        clear = np.median(np.linalg.norm(segment.source.embeddings, axis=1)) > _CLEAR_NORM
+        return [replace(segment, refusal=IN_SENTENCE if clear else TOO_NOISY, final=False)]
 
     def _prefixes(self, lengths_s: tuple[float, ...]) -> list[Segment]:
         """The first moments since a lull, as soon as each length of them was said, or the next lull has come.

@@ -5,9 +5,11 @@ from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
+import onnxruntime
 
 from avedge.arrays import Floats
 from avedge.features.runtime import open_graph
+from avedge.features.voice.vad import VadNetwork
 from avedge.media.sound import SAMPLE_RATE
 
 STEP_SAMPLES = 320
@@ -33,8 +35,8 @@ class Encoded(NamedTuple):
 
 
 class _Network:
-    def __init__(self, graph: bytes) -> None:
-        self.session = open_graph(graph)
+    def __init__(self, session: onnxruntime.InferenceSession) -> None:
+        self.session = session
         self.delay_steps = tuple(map(int, self.session.get_modelmeta().custom_metadata_map["delay_steps"].split()))
         self.names = [each.name for each in self.session.get_inputs()]
         self.outputs = [each.name for each in self.session.get_outputs()]
@@ -53,7 +55,10 @@ class _Network:
         return self.session.run(self.outputs, dict(zip(self.names, (samples, *states), strict=True)))  # type: ignore[no-any-return]
 
 
-_network = lru_cache(maxsize=2)(_Network)
+@lru_cache(maxsize=2)
+def _network(graph: bytes) -> _Network | VadNetwork:
+    session = open_graph(graph)
+    return _Network(session) if "delay_steps" in session.get_modelmeta().custom_metadata_map else VadNetwork(session)
 
 
 class StreamEncoder:
