@@ -37,7 +37,9 @@ def test_clips_by_new_people(shared_data, trained, train, test, least_hits, most
     ("train", "audio", "video", "truth", "least_hits", "most_false"),
     [
         ("voice-english", "voice-english.opus", None, "stream-voice-english", 64, 3),
-        ("voice-arabic", "room-machines-arabic.opus", None, "room-machines-arabic", 39, 1),
+        ("voice-arabic", "room-machines-arabic.opus", None, "room-machines-arabic", 52, 1),
+        ("voice-arabic", "room-tv-arabic.opus", None, "room-tv-arabic", 63, 1),
+        ("voice-arabic", "talk-inside-arabic.opus", None, "talk-inside-arabic", 53, 3),
         ("fused", "fused-p6.opus", "fused-p6.mp4", "stream-fused-6", 15, 1),
     ],
 )

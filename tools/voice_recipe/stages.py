@@ -34,5 +34,7 @@ class Stages:
             joblib.delayed(self.kept)(f"{name}-{at}", partial(compute, items[at : at + size]))
             for at in range(0, len(items), size)
         ]
-        shards = joblib.Parallel(-1, return_as="generator")(jobs)
+        # Idle workers would keep a process that only reads the results from ending for minutes.
+        done = all((self.folder / f"{name}-{at}.joblib").exists() for at in range(0, len(items), size))
+        shards = joblib.Parallel(1 if done else -1, return_as="generator")(jobs)
         return [each for shard in tqdm(shards, name, len(jobs), mininterval=30) for each in shard]
