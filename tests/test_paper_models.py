@@ -93,7 +93,7 @@ def test_a_missing_dark_or_muted_stream_leaves_it_to_the_other(demo):
 def test_takes_to_ignore_are_learned_even_with_one_stream(demo):
     takes, streams = demo
     ignored = [
-        replace(take, clip=replace(take.clip, command="_other"), examples={"voice": take.examples["voice"]})
+        replace(take, clip=replace(take.clip, command="_other"), lessons={"voice": take.lessons["voice"]})
         for take in takes
         if take.command == "turn left"
     ]

@@ -24,7 +24,7 @@ def least_ms(work: Callable[[], object]) -> float:
 
 def cpu_ms(stream: VoiceStream, segment: Segment) -> tuple[float, float]:
     """For the graph alone, and for all the way from the utterance to its embeddings."""
-    samples, speech, _ = segment.source
+    samples, speech, *_ = segment.source
     window = stream.encoder.window(samples, speech.start, speech.stop)
     return least_ms(lambda: primitives.run_graph(stream.encoder.graph, window)), least_ms(lambda: stream.embed(segment))
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from avedge.live.listen import listen as listen
     from avedge.live.listen import listen_async as listen_async
     from avedge.model.file import load as load
+    from avedge.recognise.contract import Wake as Wake
     from avedge.recognise.events import Answer as Answer
     from avedge.recognise.events import Event as Event
     from avedge.recognise.events import NearMiss as NearMiss
@@ -30,6 +31,7 @@ _HOMES = {
     "Event": "avedge.recognise.events",
     "NearMiss": "avedge.recognise.events",
     "Recognizer": "avedge.recognise.recognizer",
+    "Wake": "avedge.recognise.contract",
     "WordSettings": "avedge.learn.words.settings",
     "evaluate": "avedge.learn.evaluate",
     "listen": "avedge.live.listen",

@@ -87,6 +87,10 @@ class Search:
         before the toll, or -inf if there is none; and its length in frames."""
         return self._search.push(_matrix("frames", frames))
 
+    def under_way(self) -> tuple[Floats, Indices]:
+        """Likewise for each template's best path at the last frame, however far into the template it has come."""
+        return self._search.under_way()
+
 
 def decode(
     gains: ArrayLike, lengths: ArrayLike, columns: ArrayLike, state_costs: ArrayLike, link_costs: ArrayLike

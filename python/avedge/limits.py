@@ -14,3 +14,6 @@ MAX_TAKES = 2_500  # to learn commands from: each is compared with every other
 MAX_LIST_BYTES = 20_000_000
 MAX_FOLDER_ENTRIES = 200_000
 MAX_RULE_FILE_BYTES = 200_000
+MAX_TYPED_CHARACTERS = 200
+
+MAX_WAKE_WINDOW_S = 600.0

@@ -18,6 +18,8 @@ from avedge.arrays import Doubles, Floats, Indices
 if TYPE_CHECKING:
     from avedge.features.runtime import OnnxGraph
 
+STEP_COSTS = (0.1, 0.0, 0.1, 0.3)  # in DTW, of advancing by 0, 1, 2 or 3 steps of the template
+
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 

@@ -3,3 +3,5 @@
 TOO_FAR = "not close enough to a command"
 TOO_NOISY = "too much noise"
 IN_SENTENCE = "part of a longer sentence"
+MUTED = "muted"
+ASLEEP = "no wake phrase before it"

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-BOTH, VOICE_ONLY, PRIORITY = "both", "voice-only", "priority"
+BOTH, VOICE_ONLY, PRIORITY, WAKE = "both", "voice-only", "priority", "wake"
 ONLY = "-only"  # follows the name of the one stream that may give the command
-RULES = (BOTH, VOICE_ONLY, PRIORITY)
+RULES = (BOTH, VOICE_ONLY, PRIORITY, WAKE)
 NO_RULE = "none"
 
 

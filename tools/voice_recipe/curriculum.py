@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from avedge.arrays import Floats, Indices
+from avedge.arrays import Floats, Indices, unit
 from voice_recipe.conditions import Conditions, one_of
 from voice_recipe.corpus import Piece, Word
 from voice_recipe.material import Material
@@ -84,10 +84,10 @@ class Curriculum:
 
     def _nearest_other_words(self) -> Indices:
         """By the teacher. An unnamed word as near as two people's tokens of one word may be that word."""
-        signatures = [_unit(np.stack([self._signature(*token) for token in each])) for each in self._tokens]
+        signatures = [unit(np.stack([self._signature(*token) for token in each])) for each in self._tokens]
         as_near = np.quantile([each[0] @ each[1] for each in signatures if len(each) > 1], 0.6)
         means, named = (
-            _unit(np.stack([each.mean(axis=0) for each in signatures])),
+            unit(np.stack([each.mean(axis=0) for each in signatures])),
             np.array([len(s) > 1 for s in signatures]),
         )
         rivals = []
@@ -101,10 +101,6 @@ class Curriculum:
     def _signature(self, index: int, word: Word) -> Floats:
         frames = self._wanted[index][word.start : word.stop].astype(np.float32)
         return np.concatenate([part.mean(axis=0) for part in np.array_split(frames, 4)])
-
-
-def _unit(rows: Floats) -> Floats:
-    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
 
 def _part(piece: Piece, most_steps: int, rng: Generator) -> slice:

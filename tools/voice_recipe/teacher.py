@@ -12,9 +12,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from avedge import kernels
-from avedge.arrays import Floats
+from avedge.arrays import Floats, unit
 from avedge.learn.encoders import whisper
-from avedge.model.dtw import STEP_COSTS
+from avedge.primitives import STEP_COSTS
 from voice_recipe.corpus import Piece
 from voice_recipe.listener import Listener, clean_frames, listener, silence_summary
 from voice_recipe.stages import Stages
@@ -64,7 +64,7 @@ class _Projection:
         return np.asarray((frames - self.means[_places(frames)]) @ self.matrix)
 
     def __call__(self, frames: Frames) -> Frames:
-        return _unit(self.centred(frames)).astype(np.float16)
+        return unit(self.centred(frames)).astype(np.float16)
 
 
 def _fit_projection(pieces: list[Piece], tracks: list[Frames], rng: Generator) -> _Projection:
@@ -87,7 +87,7 @@ def _fit_projection(pieces: list[Piece], tracks: list[Frames], rng: Generator) -
     for same in tokens.values():
         order = rng.permutation(len(same))[: _PAIRS_PER_WORD + 1]
         for first, second in itertools.pairwise(order):
-            if len(path := kernels.best_path(_unit(same[first]) @ _unit(same[second]).T, STEP_COSTS)):
+            if len(path := kernels.best_path(unit(same[first]) @ unit(same[second]).T, STEP_COSTS)):
                 changes.append(same[first] - same[second][path])
     speakers = np.stack([np.mean(each, axis=0) for each in voices.values() if len(each) >= 10])
     unwanted = _scatter(np.concatenate(changes)) / 2 + _scatter(speakers)
@@ -103,7 +103,3 @@ def _places(frames: Frames) -> NDArray[np.intp]:
 
 def _scatter(rows: Floats) -> Floats:
     return np.asarray(rows.T @ rows / len(rows))
-
-
-def _unit(rows: Floats) -> Floats:
-    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), np.float32)

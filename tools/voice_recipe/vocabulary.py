@@ -13,7 +13,7 @@ from numpy.random import Generator
 from avedge import kernels
 from avedge.arrays import Floats
 from avedge.media.sound import SAMPLE_RATE
-from avedge.model.dtw import STEP_COSTS
+from avedge.primitives import STEP_COSTS
 from avedge.stream.base import Segment
 from voice_recipe import degrade, material, words
 from voice_recipe.conditions import Conditions, Setting, one_of

@@ -22,8 +22,13 @@ def add_training(parser: ArgumentParser) -> None:
         "--voice", metavar="ENCODER", help="whisper-tiny (the default), builtin, mfcc, mfcc-13 or an ONNX file"
     )
     parser.add_argument("--gesture", metavar="DESCRIPTORS", help="dense (the default) or stip")
+    parser.add_argument(
+        "--say", action="append", default=[], metavar="[COMMAND=]PHRASE", help="a typed command; it needs espeak-ng"
+    )
+    parser.add_argument("--language", metavar="CODE", help="of typed phrases, as espeak-ng names it (default: en)")
     for flag, meaning in (
-        ("--priority", "fires on either stream, repeated, and through a mute or a conflict"),
+        ("--wake", "is heard anywhere, and must come before the others"),
+        ("--priority", "is heard anywhere, on either stream, and through a mute or a conflict"),
         ("--both", "needs its phrase and its gesture together"),
         ("--voice-only", "is never given by a gesture"),
     ):
@@ -65,7 +70,20 @@ def given(options: Namespace, settings: Any) -> dict[str, Any]:
 
 
 def training(options: Namespace) -> dict[str, Any]:
-    names = ("voice", "gesture", "method", "kernel", "priority", "both", "voice_only", "no_rule", "seed")
+    names = (
+        "voice",
+        "gesture",
+        "method",
+        "kernel",
+        "say",
+        "language",
+        "seed",
+        "wake",
+        "priority",
+        "both",
+        "voice_only",
+        "no_rule",
+    )
     settings = None
     if any(getattr(options, name) is not None for name in _PAPER_SETTINGS):
         from avedge.learn.paper import Settings

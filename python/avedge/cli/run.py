@@ -3,7 +3,7 @@ import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from avedge.cli.devices import add_devices, default_clips
 from avedge.cli.options import add_sensitivity, check_writable
@@ -28,6 +28,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--name", help="the robot's name in events and topics (default: the host's)")
     add_sensitivity(parser, default=None)
     parser.add_argument("--near-misses", action="store_true", default=None, help="log what was rejected, and why")
+    wake = parser.add_argument_group("for a model with a wake phrase")
+    wake.add_argument("--wake-window", type=float, metavar="SECONDS", help="in which a command may follow (default: 5)")
+    wake.add_argument("--free-gestures", action="store_true", help="let a gesture act with no wake phrase")
     page = parser.add_argument_group("the page for watching, teaching and correcting")
     page.add_argument("--web", action="store_true", default=None, help="serve it, and print its address")
     page.add_argument("--clips", type=Path, metavar="FOLDER", help="for its takes (default: clips, beside the model)")
@@ -43,7 +46,11 @@ def run(options: Namespace) -> None:
     from avedge.live.settings import read_settings
 
     web = {name: value for name, flag in _WEB_FLAGS.items() if (value := getattr(options, flag)) is not None}
-    settings = read_settings(options.config, web=web, **{name: getattr(options, name) for name in _OVERRIDES})
+    wake = {"window_s": options.wake_window} if options.wake_window is not None else {}
+    wake |= {"for_gestures": False} if options.free_gestures else {}
+    settings = read_settings(
+        options.config, web=web, wake=wake, **{name: getattr(options, name) for name in _OVERRIDES}
+    )
     replaying = options.audio or options.video
     if web and (replaying or not settings.web.enabled):
         flag = _WEB_FLAGS[next(iter(web))].replace("_", "-")
@@ -93,21 +100,20 @@ def _replay(options: Namespace, settings: "Settings") -> None:
     from avedge.recognise.recognizer import Recognizer, recognise_recording
 
     def log(miss: "NearMiss") -> None:
-        if settings.near_misses:
-            print(f"avedge: {near_miss_line(miss)}", file=sys.stderr)
+        print(f"avedge: {near_miss_line(miss)}", file=sys.stderr)
 
     if live := [name for name in ("microphone", "camera", "mqtt") if getattr(options, name)]:
         raise SettingError(f"--{live[0]} is for live use: leave it out, or leave out --audio and --video")
     model = load(options.model)
+    controls: dict[str, Any] = {"sensitivity": settings.sensitivity, "wake": settings.wake}
+    controls["on_near_miss"] = log if settings.near_misses else None
     if str(options.audio) == STDIN:
         if options.video or SOUND.name not in model.inputs:
             raise SettingError("--audio - needs a model with voice and no --video; with a camera, use --microphone -")
-        recognizer = Recognizer(model, streams=[SOUND.name], sensitivity=settings.sensitivity, on_near_miss=log)
+        recognizer = Recognizer(model, streams=[SOUND.name], **controls)
         events = _hear_stdin(recognizer, settings)
     else:
-        events = recognise_recording(
-            model, options.audio, options.video, sensitivity=settings.sensitivity, on_near_miss=log
-        )
+        events = recognise_recording(model, options.audio, options.video, **controls)
     for event in events:
         print(event.to_json(), flush=True)
 

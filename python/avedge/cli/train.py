@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("clips", type=Path, help="a folder of <command>/[<person>/]<file>, or a CSV list")
+    parser.add_argument("clips", type=Path, nargs="?", help="a folder of <command>/[<person>/]<file>, or a CSV list")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL", help="the model file to write")
     add_training(parser)
     add_word_settings(parser.add_argument_group("connected words, from a list with a words column"), "yes")
@@ -30,20 +30,22 @@ def run(options: Namespace) -> None:
     words = WordSettings(**changed) if changed else None
     model = train(options.clips, **training(options), replaces=options.output, words=words, progress=True)
     model.save(options.output)
-    for note in [*model.advice, *_keep_rules(options.clips, model)]:
+    for note in [*model.advice, *_keep_rules(options, model)]:
         print(note, file=sys.stderr)
     print(f"{options.output}: {model}")
 
 
-def _keep_rules(clips: Path, model: "Model") -> Iterator[str]:
+def _keep_rules(options: Namespace, model: "Model") -> Iterator[str]:
     """Yields what to tell the user, who may not have asked for these rules just now."""
-    from avedge.media.rule_file import keep_rules
+    from avedge.learn.sources import said
+    from avedge.media.rule_file import add_phrases, keep_rules
     from avedge.rules import in_force
 
     if rules := {name: rule for name, rule in in_force(model.rulings).items() if name in model.names}:
         yield f"Rules, which stay until --no-rule removes them: {', '.join(f'{n!r} is {r}' for n, r in rules.items())}"
     try:
-        if clips.is_dir():
-            keep_rules(clips, model.rulings)
+        if options.clips and options.clips.is_dir():
+            keep_rules(options.clips, model.rulings)
+            add_phrases(options.clips, said(options.say, options.language))
     except ClipError as error:
         yield f"{error}. Until then, only the model holds its rules"

@@ -135,12 +135,16 @@ class Puller:
     def _follow_rules(self, content: bytes, source: str, pulled: Pulled) -> None:
         try:
             own = rule_file.read_rules(self._folder.root)
-            theirs = rule_file.parse_rules(content.decode("utf-8-sig", "replace"), source)
+            theirs, phrases = rule_file.parse(content.decode("utf-8-sig", "replace"), source)
         except ClipError as error:
             raise SettingError(f"its rules were not pulled: {error}") from None
         theirs = rule_file.spelt_as(theirs, own)
         due, clashes = rules.pulled(own, theirs)
         rule_file.keep_rules(self._folder.root, due)
+        # A command whose phrases were all removed here does not get them back.
+        removed = {spelling_key(name) for name, own in rule_file.read_phrases(self._folder.root).items() if not own}
+        new = {name: own for name, own in phrases.items() if own and spelling_key(name) not in removed}
+        rule_file.add_phrases(self._folder.root, new)
         pulled.rules |= {name: new.rule for name, new in due.items() if new.rule != own.get(name, rules.UNRULED).rule}
         pulled.problems += [
             f"the rule of {name!r} was set to {theirs[name].rule} there, and to {own[name].rule} here;"

@@ -8,21 +8,23 @@ from importlib.resources import files
 import msgspec
 import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 
 from avedge.arrays import Doubles, Floats
 from avedge.features.observation import Observation
 from avedge.features.voice.encoder import observation_of
-from avedge.learn.held_out import Trials
+from avedge.learn.held_out import References, Trials, from_everything
 from avedge.learn.likeness import AT_MEAN_DISTANCE
+from avedge.learn.svms import fit_svms
 from avedge.model.calibration import Calibration, Line
 from avedge.model.classifier import IGNORED, Classifier, Svms
 from avedge.model.dtw import DtwTerm
 from avedge.model.kernel import Kernel
-from avedge.stream.recipe import Shares
+from avedge.stream.recipe import Recipe, Shares
 
 FOLDER = files("avedge.learn") / "calibrations"
 ANY_ENCODER = "any"
-OF_THE_TAKES = ("taught", "own_weakest", "unrelated", "fewness")
+OF_THE_TAKES = ("taught", "own_weakest", "unrelated", "fewness", "typed", "length")
 TALK_STRIDE, TALK_LEVELS = 2, 127  # bundled talk keeps the mean of this many steps, in 8 bits
 _STEEP = 200.0  # LLR for each unit of closeness, in a line that is a rule and not a matter of degree
 _UNLIKE_IGNORED = Line({"closeness": 1, "ignored": -1}, 0.0, _STEEP)
@@ -31,6 +33,7 @@ _UNLIKE_IGNORED = Line({"closeness": 1, "ignored": -1}, 0.0, _STEEP)
 _SHARPNESS = 2.0
 _TRIED_TALK = 4  # for each class, the utterances that are nearest to it
 _MOST_RAISE = 3.0
+_REVERSED_TAKES = 8
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,9 @@ class Fitted:
         lines = self.other_words.given(of_takes), self.near_phrase.given(of_takes), _UNLIKE_IGNORED
         return Calibration(self.ranking, lines)
 
+    def anywhere(self, of_takes: Doubles) -> Calibration:
+        return self.calibration(of_takes)
+
 
 @cache
 def fitted(name: str) -> Fitted:
@@ -64,18 +70,40 @@ def fitted(name: str) -> Fitted:
     return known.get(name, known[ANY_ENCODER])
 
 
-def of_the_takes(classifier: Classifier, taught: Trials, observations: Sequence[Observation]) -> Doubles:
-    """[classes, OF_THE_TAKES]: how well held-out takes match their command; how well this class's do at their
-    weakest; how well something unrelated does; and how few the classes are."""
-    truths, count = classifier.svms.classes[taught.rows], len(classifier.lengths_s)
-    real, matches = truths != IGNORED, taught.verified
-    backwards = [observations[row].reversed() for row in taught.rows[real][:: -(-real.sum() // 20)]]
-    unrelated, usual = (
-        np.median([classifier.measure(each).verified[0] for each in backwards]),
-        np.median(matches[real], 0),
-    )
-    own = (np.median(matches[truths == index], 0) if index in truths else usual for index in range(count))
-    return np.array([[usual[0], each[1], unrelated, 1 / count] for each in own])
+def uncalibrated(
+    kernel: Kernel,
+    references: References,
+    observations: list[Observation],
+    recipe: Recipe,
+    ranking: Calibration,
+    seed: int,
+) -> tuple[Classifier, Trials, Doubles]:
+    """A classifier that only ranks, its held-out takes, and [classes, OF_THE_TAKES]."""
+    svms = fit_svms(references.kernel, references.classes, int(references.classes.max()) + 1, recipe.svm_c)
+    taught = from_everything(references, observations, recipe, ranking, seed)
+    lengths_s = np.array([each.end_s - each.start_s for each in observations])
+    classifier = classifier_of(kernel, svms, ranking, taught, lengths_s, ())
+    return classifier, taught, _of_the_takes(classifier, taught, references.typed, observations)
+
+
+def _of_the_takes(
+    classifier: Classifier, taught: Trials, typed: NDArray[np.bool_], observations: Sequence[Observation]
+) -> Doubles:
+    """For each class: how well held-out recordings match their command; how well its own do at their weakest; how
+    well something unrelated does; how few the classes are; whether it is only typed, which voids the first two; and
+    the logarithm of its length in seconds."""
+    classes, count = classifier.svms.classes, len(classifier.lengths_s)
+    truths, matches = np.where(typed, IGNORED, classes)[taught.rows], taught.verified
+    some = np.flatnonzero(classes != IGNORED)
+    backwards = [observations[int(row)].reversed() for row in some[:: -(-len(some) // _REVERSED_TAKES)]]
+    unrelated = np.median([classifier.measure(each).verified[0] for each in backwards])
+    rows = []
+    for index, length_s in enumerate(classifier.lengths_s):
+        recorded = not typed[classes == index].all() and (truths != IGNORED).any()
+        usual = np.median(matches[truths != IGNORED], 0) if recorded else np.zeros(matches.shape[1])
+        own = np.median(matches[truths == index], 0) if index in truths else usual
+        rows.append([usual[0], own[1], unrelated, 1 / count, not recorded, np.log(length_s)])
+    return np.array(rows)
 
 
 def bundled_talk(name: str) -> list[Floats]:

@@ -15,7 +15,7 @@ from avedge.learn.held_out import folds
 from avedge.learn.intervals import Share
 from avedge.learn.setup import Options, Setup
 from avedge.learn.takes import Take, are_transcripts, with_usual_streams
-from avedge.media.clips import OTHER, find_clips
+from avedge.media.clips import FILLER, NO_COMMANDS, OTHER, find_clips
 from avedge.recognise.clips import Updates, answers, segmented
 from avedge.recognise.contract import DEFAULT_SENSITIVITY, Model, checked_sensitivity
 from avedge.recognise.events import Answer
@@ -86,13 +86,16 @@ def evaluate(
     checked_sensitivity(sensitivity)
     setup = Setup.of(options)
     takes, streams = setup.read(clips, progress)
-    names = tuple(sorted({take.command for take in takes} - {OTHER}))
+    names = tuple(sorted({take.command for take in takes} - NO_COMMANDS))
+    untried = [take for take in takes if take.clip.typed or take.command == FILLER]  # a synthetic voice would flatter
+    if not (takes := [take for take in takes if not (take.clip.typed or take.command == FILLER)]):
+        raise ClipError(f"{clips}: has only typed phrases; record some takes to try them on")
     fold_of, by_person = folds([take.command for take in takes], [take.clip.person for take in takes], _MOST_FOLDS)
     count, all_rules = len(np.unique(fold_of)), in_force(setup.rulings(clips, set(names), {}))
 
     def model(known: list[Take]) -> Model:
         known, scarce = with_usual_streams(known)
-        taught = {take.command for take in known} - {OTHER}
+        taught = {take.command for take in known} - NO_COMMANDS
         if scarce or len(taught) < 2:
             left_out = "person" if by_person else "take"
             raise ClipError(f"{clips}: with a {left_out} left out, too few takes remain; record three of each command")
@@ -101,7 +104,7 @@ def evaluate(
 
     trials: list[Trial] = []
     for fold in tqdm(range(count), "Leaving out", leave=False, disable=None if progress else True):
-        known = [take for take, own in zip(takes, fold_of, strict=True) if own != fold]
+        known = [take for take, own in zip(takes, fold_of, strict=True) if own != fold] + untried
         trials += trials_of(
             model(known), [t for t, own in zip(takes, fold_of, strict=True) if own == fold], sensitivity
         )
@@ -135,7 +138,7 @@ def _trial(model: Model, take: Take, sensitivity: float) -> Trial:
 
     def answer(fed: Updates) -> Answer:
         """A robot acts on every event, so a wrong one counts even beside the right one."""
-        return min(answers(model, clip, fed, sensitivity), key=lambda each: each.command == truth)
+        return min(answers(model, clip, fed, sensitivity, awake=True), key=lambda each: each.command == truth)
 
     # A stream that a command was taught without is not tried alone on it.
     alone = {s: answer({s: own}) for s, own in updates.items() if not take.examples or s in take.examples | take.gaps}

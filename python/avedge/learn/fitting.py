@@ -12,12 +12,12 @@ from threadpoolctl import threadpool_limits
 from avedge.arrays import Indices
 from avedge.errors import SettingError
 from avedge.features.observation import Observation
-from avedge.learn import advice, calibration, held_out, kernel_fit, likeness
+from avedge.learn import advice, calibration, fillers, held_out, kernel_fit, likeness
 from avedge.learn.held_out import References, folds
 from avedge.learn.progress import Progress, stage
 from avedge.learn.svms import fit_svms
 from avedge.learn.takes import Take
-from avedge.media.clips import OTHER
+from avedge.media.clips import FILLER, NO_COMMANDS, OTHER
 from avedge.media.medium import MEDIA
 from avedge.model.classifier import IGNORED, Classifier
 from avedge.model.commands import DEFAULT_METHOD, CommandModel
@@ -56,8 +56,11 @@ def fit(
 ) -> CommandModel:
     if not 0 <= seed < 2**32:
         raise SettingError(f"the seed is {seed}: give 0 to {2**32 - 1}")
-    counts = Counter(take.command for take in takes if take.command != OTHER)
-    names = tuple(sorted(counts))
+    names = tuple(sorted({take.command for take in takes} - NO_COMMANDS))
+    recorded = [take for take in takes if not take.clip.typed]
+    counts, people = Counter(take.command for take in recorded), len({take.clip.person for take in recorded})
+    general = advice.on_takes(recorded), advice.next_steps(takes, people)
+    takes, filler_names = fillers.by_word(takes)
     with threadpool_limits(1):
         if choice:
             from avedge.learn.paper.classifiers import fit_classifiers
@@ -69,25 +72,27 @@ def fit(
         else:
             taught = {stream for take in takes if take.command != OTHER for stream in take.examples}
             recipes = {name: stream.recipe for name, stream in streams.items() if name in taught}
-            commands, classifiers, notes = _fit_default(takes, names, recipes, rules, seed, progress)
-    people = len({take.clip.person for take in takes})
+            commands, classifiers, notes = _fit_default(takes, names + filler_names, recipes, rules, seed, progress)
+    streams = {name: streams[name].taught(_lessons(takes, name, commands)) for name in classifiers}
+    commands = replace(commands, names=names, classes={s: own[: len(names)] for s, own in commands.classes.items()})
     return CommandModel(
         commands,
-        {name: streams[name].taught(_lessons(takes, name)) for name in classifiers},
+        streams,
         classifiers,
-        dict(sorted(counts.items())),
+        {name: counts[name] for name in names},
         people,
-        (*advice.on_takes(takes), *notes, *advice.next_steps(takes, people)),
+        (*general[0], *notes, *advice.on_waiting(commands, streams), *general[1]),
         choice.method if choice else DEFAULT_METHOD,
     )
 
 
-def _lessons(takes: list[Take], stream: str) -> list[list[Lesson]]:
-    lessons = defaultdict(list)
+def _lessons(takes: list[Take], stream: str, commands: Commands) -> list[list[Lesson]]:
+    """Of each class."""
+    class_of, lessons = dict(zip(commands.names, commands.classes[stream], strict=True)), defaultdict(list)
     for take in takes:
-        if take.command != OTHER and stream in take.examples:
-            lessons[take.command].append(take.lessons[stream])
-    return list(lessons.values())
+        if take.command != OTHER and stream in take.lessons:
+            lessons[class_of[take.command]].append(take.lessons[stream])
+    return [lessons[index] for index in range(len(lessons))]
 
 
 def _fit_default(
@@ -103,13 +108,15 @@ def _fit_default(
         for stream, recipe in recipes.items():
             streams[stream] = _compare(stream, recipe, takes, names, seed)
             advance()
-        classes = _classes(streams, len(names))
+        classes = _classes(streams, np.array([fillers.shown(name) == FILLER for name in names]))
         commands = Commands(names, {stream: tuple(each.tolist()) for stream, each in classes.items()}, rules)
         _check_rules(commands)
         classifiers, notes = {}, []
         for stream, compared in streams.items():
             classifiers[stream], doubts = _classifier(stream, compared, classes[stream], takes, names, seed)
-            notes += advice.on_likeness(stream, names, compared.likeness.same, classes) + doubts
+            notes += (
+                advice.on_likeness(stream, tuple(map(fillers.shown, names)), compared.likeness.same, classes) + doubts
+            )
             advance()
     return commands, classifiers, notes
 
@@ -117,18 +124,22 @@ def _fit_default(
 def _compare(stream: str, recipe: Recipe, takes: list[Take], names: tuple[str, ...], seed: int) -> _Compared:
     own = [index for index, take in enumerate(takes) if stream in take.examples]
     class_of = {name: index for index, name in enumerate(names)}
-    fold_of, _ = folds([takes[i].command for i in own], [takes[i].clip.person for i in own], _CALIBRATION_FOLDS)
+    fold_of = {index: typed.voice % _CALIBRATION_FOLDS for index in own if (typed := takes[index].clip.typed)}
+    if real := [index for index in own if index not in fold_of]:
+        commands, people = [takes[i].command for i in real], [takes[i].clip.person for i in real]
+        fold_of |= zip(real, folds(commands, people, _CALIBRATION_FOLDS)[0].tolist(), strict=True)
     observations = [example.observation for index in own for example in takes[index].examples[stream]]
     rows = [
         (
             class_of.get(takes[index].command, IGNORED),
-            fold,
+            fold_of[index],
             example.recorded,
             example.mirrored,
             index,
             example.observation.quality,
+            bool(takes[index].clip.typed),
         )
-        for index, fold in zip(own, fold_of, strict=True)
+        for index in own
         for example in takes[index].examples[stream]
     ]
     classes, *columns = map(np.array, zip(*rows, strict=True))
@@ -146,14 +157,15 @@ def _compare(stream: str, recipe: Recipe, takes: list[Take], names: tuple[str, .
     return _Compared(recipe, kernel, references, likeness.likeness(references, len(names)), observations, outliers)
 
 
-def _classes(streams: dict[str, _Compared], count: int) -> dict[str, Indices]:
+def _classes(streams: dict[str, _Compared], is_filler: NDArray[np.bool_]) -> dict[str, Indices]:
     """Commands that are the same in one stream share a class there, provided that another stream parts them."""
+    count = len(is_filler)
     has = {name: np.isin(np.arange(count), stream.references.classes) for name, stream in streams.items()}
     same = {name: s.likeness.same & has[name] & has[name][:, None] for name, s in streams.items()}
     parted = np.any([(has[name] | has[name][:, None]) & ~same[name] for name in streams], axis=0)
     classes = {}
     for name in streams:
-        groups = _first_linked(same[name] & parted)
+        groups = _first_linked(same[name] & parted & ~is_filler & ~is_filler[:, None])
         classes[name] = np.full(count, -1)
         classes[name][has[name]] = np.unique(groups[has[name]], return_inverse=True)[1]
     return classes
@@ -183,21 +195,23 @@ def _classifier(
     recipe, count, dtw = compared.recipe, int(classes.max()) + 1, compared.kernel.dtw
     references = replace(compared.references, classes=np.append(classes, IGNORED)[compared.references.classes])
     assert dtw
-    svms = fit_svms(references.kernel, references.classes, count, recipe.svm_c)
     prefixes = likeness.prefixes(dtw, references.classes) if recipe.has_prefixes else ()
-    lengths_s = np.array([each.end_s - each.start_s for each in compared.observations])
-    class_names = [names[classes.tolist().index(index)] for index in range(count)]
+    class_names = [fillers.shown(names[classes.tolist().index(index)]) for index in range(count)]
     notes = advice.on_outliers(stream, [takes[index] for index in compared.outliers])
     if isinstance(recipe.calibration, Shares):
+        svms = fit_svms(references.kernel, references.classes, count, recipe.svm_c)
+        lengths_s = np.array([each.end_s - each.start_s for each in compared.observations])
         taught, untaught = held_out.from_the_svms(references, recipe.svm_c)
         by_hand = calibration.by_shares(recipe.calibration, references.classes, taught, untaught)
         classifier = calibration.classifier_of(compared.kernel, svms, by_hand, taught, lengths_s, prefixes)
     else:
         fitted = calibration.fitted(recipe.calibration)
-        taught = held_out.from_everything(references, compared.observations, recipe, fitted.calibration(), seed)
-        classifier = calibration.classifier_of(compared.kernel, svms, fitted.calibration(), taught, lengths_s, prefixes)
-        of_takes = calibration.of_the_takes(classifier, taught, compared.observations)
-        classifier = replace(classifier, calibration=fitted.calibration(of_takes))
+        classifier, taught, of_takes = calibration.uncalibrated(
+            compared.kernel, references, compared.observations, recipe, fitted.calibration(), seed
+        )
+        classifier = replace(
+            classifier, calibration=fitted.calibration(of_takes), anywhere=fitted.anywhere(of_takes), prefixes=prefixes
+        )
         classifier, needed = calibration.raised_by_talk(classifier, calibration.bundled_talk(recipe.calibration))
         notes += advice.on_safety(class_names, classifier.lengths_s, needed)
     tried, truths = [takes[index] for index in references.takes[taught.rows]], references.classes[taught.rows]

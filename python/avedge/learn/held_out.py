@@ -41,9 +41,10 @@ class References:
     mirrored: NDArray[np.bool_]
     takes: Indices  # the take that it is or was made from
     qualities: Doubles
+    typed: NDArray[np.bool_]  # in a synthetic voice
 
     def only(self, rows: Indices) -> "References":
-        columns = (self.classes, self.folds, self.recorded, self.mirrored, self.takes, self.qualities)
+        columns = (self.classes, self.folds, self.recorded, self.mirrored, self.takes, self.qualities, self.typed)
         return References(self.kernel[np.ix_(rows, rows)], *(column[rows] for column in columns))  # type: ignore[arg-type]
 
 

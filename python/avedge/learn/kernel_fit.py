@@ -10,8 +10,9 @@ from avedge.arrays import Floats, Indices
 from avedge.features.observation import Observation
 from avedge.learn.codebook import fit_codebook
 from avedge.model.classifier import IGNORED
-from avedge.model.dtw import STEP_COSTS, DtwTerm
+from avedge.model.dtw import DtwTerm
 from avedge.model.kernel import HistogramTerm, Kernel, Whitening, histogram
+from avedge.primitives import STEP_COSTS
 from avedge.stream.recipe import DTW, Recipe
 
 _CODEBOOK_SAMPLE = 40_000

@@ -54,7 +54,7 @@ def outliers(references: References) -> Indices:
 
     Only where two others agree: otherwise there is no telling which is the mistake.
     """
-    rows = np.flatnonzero(references.recorded & (references.classes >= 0))
+    rows = np.flatnonzero(references.recorded & ~references.typed & (references.classes >= 0))
     kernel, classes = references.kernel[np.ix_(rows, rows)], references.classes[rows]
     same = classes[:, None] == classes
     if same.all():

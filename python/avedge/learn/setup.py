@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
 from avedge.errors import ClipError, SettingError
+from avedge.learn import sources
 from avedge.learn.encoders import voice_graph
 from avedge.learn.progress import Progress
 from avedge.learn.takes import Take, label_problems, read_takes
-from avedge.media.clips import Clip, Found, as_label, find_clips
+from avedge.media.clips import FILLER, Clip, Found, as_label
 from avedge.media.decode import streams_in
-from avedge.media.medium import Medium
-from avedge.media.rule_file import read_rules, spelt_as
+from avedge.media.medium import SOUND, Medium
+from avedge.media.rule_file import Phrases, read_rules, spelt_as
 from avedge.model.commands import DEFAULT_METHOD
-from avedge.rules import BOTH, NO_RULE, PRIORITY, UNRULED, VOICE_ONLY, Rulings, merged
+from avedge.rules import BOTH, NO_RULE, PRIORITY, UNRULED, VOICE_ONLY, WAKE, Rulings, merged
 from avedge.stream import STREAMS
 from avedge.stream.base import Stream
 from avedge.stream.gesture import DENSE, STIP, GestureStream
@@ -36,6 +37,9 @@ class Options(TypedDict, total=False):
     method: str
     kernel: str | None
     settings: "Settings | None"
+    say: Collection[str]
+    language: str | None
+    wake: Collection[str]
     priority: Collection[str]
     both: Collection[str]
     voice_only: Collection[str]
@@ -49,6 +53,8 @@ class Setup:
     choice: "Choice | None"  # None for the default method
     marks: dict[str, str]  # the rules that the options give, and NO_RULE for those that they remove
     seed: int
+    phrases: Phrases
+    language: str | None
 
     @classmethod
     def of(cls, options: Options) -> "Setup":
@@ -61,11 +67,20 @@ class Setup:
         makers: dict[str, Callable[[], Stream]] = dict(STREAMS)
         makers |= {VoiceStream.tag: lambda: VoiceStream(voice_graph(voice)), gesture.tag: lambda: gesture}
         used = {name: makers[name] for name in (choice.streams if choice else STREAMS)}
-        return cls(used, choice, _marks(options), options.get("seed", 0))
+        phrases = sources.said(options.get("say") or (), language := options.get("language"))
+        return cls(used, choice, _marks(options), options.get("seed", 0), phrases, language)
 
-    def rulings(self, source: str | Path, names: set[str], inherited: Rulings) -> Rulings:
+    def find(self, source: str | Path | None) -> Found:
+        found = sources.gather(source, self.phrases, self.language)
+        if self.choice and any(clip.typed or clip.command == FILLER for clip in found[0]):
+            raise SettingError(
+                f"the paper's methods learn no typed phrase and no {FILLER}; leave those out, or --method"
+            )
+        return found
+
+    def rulings(self, source: str | Path | None, names: set[str], inherited: Rulings) -> Rulings:
         """Those of the model that is replaced, then of the folder, then of the options."""
-        stored = spelt_as(read_rules(Path(source)), names)
+        stored = spelt_as(read_rules(Path(source)) if source else {}, names)
         rulings = merged(stored, spelt_as(inherited, {*stored, *names}))
         for name, rule in self.marks.items():
             if rule == NO_RULE and name not in {*names, *rulings}:
@@ -74,11 +89,13 @@ class Setup:
         return {name: ruling for name, ruling in sorted(rulings.items()) if ruling != UNRULED}
 
     def read(
-        self, source: str | Path, progress: Progress, found: Found | None = None
+        self, source: str | Path | None, progress: Progress, found: Found | None = None
     ) -> tuple[list[Take], dict[str, Stream]]:
         """`found` is what the source holds, if it was read already. A ClipError lists all that is wrong with it."""
-        found = found or find_clips(source, labelled=True)
-        problems = label_problems(source, found, {name: rule for name, rule in self.marks.items() if rule != NO_RULE})
+        found = found or self.find(source)
+        problems = label_problems(
+            source or "--say", found, {name: rule for name, rule in self.marks.items() if rule != NO_RULE}
+        )
         streams = {
             s: make() for s, make in self.makers.items() if any(_may_have(clip, STREAMS[s].medium) for clip in found[0])
         }
@@ -95,7 +112,7 @@ class Setup:
 def _may_have(clip: Clip, medium: Medium) -> bool:
     path = getattr(clip, medium.track)
     try:
-        return path is not None and medium.track in streams_in(path)
+        return bool(clip.typed and medium is SOUND) or (path is not None and medium.track in streams_in(path))
     except ClipError:
         return True  # so that it is read, and reported with the rest
 
@@ -111,7 +128,7 @@ def _choice(options: Options) -> "Choice | None":
 
 def _marks(options: Options) -> dict[str, str]:
     marked = {PRIORITY: options.get("priority"), BOTH: options.get("both"), VOICE_ONLY: options.get("voice_only")}
-    marked[NO_RULE] = options.get("no_rule")
+    marked |= {WAKE: options.get("wake"), NO_RULE: options.get("no_rule")}
     rules: dict[str, str] = {}
     for rule, names in marked.items():
         for text in [names] if isinstance(names, str) else names or ():

@@ -9,9 +9,10 @@ from avedge.files import digest
 from avedge.learn.fitting import fit
 from avedge.learn.progress import Progress
 from avedge.learn.setup import Options, Setup
+from avedge.learn.sources import phrases_in
 from avedge.learn.takes import are_transcripts
 from avedge.learn.words.settings import WordSettings
-from avedge.media.clips import OTHER, find_clips
+from avedge.media.clips import NO_COMMANDS, OTHER
 from avedge.model.commands import DEFAULT_METHOD
 from avedge.model.file import load
 from avedge.recognise.contract import Model
@@ -19,7 +20,7 @@ from avedge.rules import Rulings, in_force
 
 
 def train(
-    clips: str | Path,
+    clips: str | Path | None = None,
     *,
     replaces: str | Path | None = None,
     words: WordSettings | None = None,
@@ -28,7 +29,10 @@ def train(
 ) -> Model:
     """Learns the commands in a folder or list of clips. A ClipError lists everything that is wrong with them.
 
-    `voice` is "whisper-tiny", "builtin", "mfcc" or an ONNX file. Commands in `priority` fire on either stream whatever
+    `say` adds typed phrases, as "go home" or "COMMAND=go home", in `language`. With them, no clips are needed.
+
+    `voice` is "whisper-tiny", "builtin", "mfcc" or an ONNX file. Commands in `wake` are heard anywhere, and the
+    others then need one before them. Those in `priority` fire on either stream whatever
     else happens, those in `both` need phrase and gesture together, and those in `voice_only` are never given by a
     gesture. Those in `no_rule` lose their rule. Other commands keep the rules in the folder's commands.toml, and those
     of the model file that this one `replaces`. `seed` is for the codebooks.
@@ -38,8 +42,9 @@ def train(
 
     A list with a words column in place of commands gives a model of connected words, whose form `words` sets.
     """
-    setup, found = Setup.of(options), find_clips(clips, labelled=True)
-    if are_transcripts(found[0]):
+    setup = Setup.of(options)
+    found = setup.find(clips)
+    if clips and are_transcripts(found[0]):
         from avedge.learn.words.train import train_words
 
         if any(value and value != DEFAULT_METHOD for name, value in options.items() if name != "seed"):
@@ -50,7 +55,7 @@ def train(
         return train_words(clips, found, words or WordSettings(), setup.seed, progress=progress is True)
     if words:
         raise SettingError(f"{clips}: has commands; leave out the options that are for connected words")
-    names = {clip.command for clip in found[0] if clip.command} - {OTHER}
+    names = {clip.command for clip in found[0] if clip.command} - NO_COMMANDS
     inherited, notes = _inheritance(replaces)
     rulings = setup.rulings(clips, names, inherited)
     takes, streams = setup.read(clips, progress, found)
@@ -74,7 +79,8 @@ def train(
     ignored = {
         digest(path) for t in takes if t.command == OTHER and t.examples and (path := t.clip.audio or t.clip.video)
     }
-    return replace(model, advice=(*notes, *model.advice), rule_history=rulings, ignored_takes=tuple(sorted(ignored)))
+    model = replace(model, advice=(*notes, *model.advice), rule_history=rulings, ignored_takes=tuple(sorted(ignored)))
+    return replace(model, phrases=phrases_in(found[0]))
 
 
 def _inheritance(path: str | Path | None) -> tuple[Rulings, list[str]]:

@@ -276,7 +276,11 @@ class Engine:
             return
         if self._recognizer is None:
             self._recognizer = Recognizer(
-                self._model, streams=self._makers, sensitivity=self._sensitivity, on_near_miss=self._near_miss
+                self._model,
+                streams=self._makers,
+                sensitivity=self._sensitivity,
+                wake=self.settings.wake,
+                on_near_miss=self._near_miss,
             )
             for stream, span in list(self._mutes.items()):
                 self._recognizer.mute(stream, *span)

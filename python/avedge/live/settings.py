@@ -15,6 +15,7 @@ from msgspec import Meta
 
 from avedge.errors import SettingError
 from avedge.limits import MAX_CHANNELS, MAX_FRAME_SIDE_PX, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from avedge.recognise.contract import Wake
 
 OFF, STDIN = "none", "-"
 INCLUDE = "include"
@@ -97,6 +98,7 @@ class Settings:
     sensitivity: Annotated[float, Meta(ge=0, le=1)] = 0.5
     max_age_s: Annotated[float, Meta(ge=0.1, le=3600)] = 2
     near_misses: bool = False
+    wake: Wake = field(default_factory=Wake)
     microphone: MicrophoneSettings = MicrophoneSettings()
     camera: CameraSettings = CameraSettings()
     mqtt: MqttSettings = MqttSettings()

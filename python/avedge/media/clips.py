@@ -12,8 +12,10 @@ from urllib.parse import unquote
 from avedge.errors import ClipError
 from avedge.limits import MAX_CLIPS, MAX_COMMANDS, MAX_FOLDER_ENTRIES
 from avedge.media.table import FILE_COLUMNS, Row, read_table
+from avedge.media.typed import Phrase, Reading
 
-OTHER = "_other"
+OTHER, FILLER = "_other", "_filler"
+NO_COMMANDS = frozenset({OTHER, FILLER})
 
 MEDIA_SUFFIXES = frozenset(
     f".{suffix}"
@@ -45,6 +47,7 @@ class Clip:
     person: str | None = None
     start_s: float | None = None
     end_s: float | None = None
+    typed: Reading | None = None  # in place of the files
 
 
 Found = tuple[list[Clip], list[str]]
@@ -55,32 +58,45 @@ def is_collection(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in _LIST_SUFFIXES | _SPREADSHEET_SUFFIXES
 
 
-def find_clips(source: str | Path, *, labelled: bool) -> Found:
+def typed_clip(command: str, phrase: Phrase) -> Clip:
+    return Clip(f"the typed phrase {phrase.text!r}", None, None, command, typed=Reading(phrase))
+
+
+def find_clips(
+    source: str | Path | None, *, labelled: bool, typed: list[Clip] | None = None, language: str | None = None
+) -> Found:
     """The usable clips in a stable order, and one line for each problem with the rest.
 
-    Raises ClipError only where the source as a whole is unusable.
+    `typed` are added to them. Only if it is given may a list have typed rows, which are in `language` unless they
+    name their own. Raises ClipError only where the source as a whole is unusable.
     """
-    path, problems = Path(source), list[str]()
+    path, problems = Path(source or "--say"), list[str]()
     try:
-        if path.is_dir():
-            clips = list(_folder_clips(path, labelled, problems))
+        if source is None:
+            clips = []
+        elif path.is_dir():
+            exempt = {spelling_key(name) for name in (*NO_COMMANDS, *(str(clip.command) for clip in typed or ()))}
+            clips = list(_folder_clips(path, labelled, exempt, problems))
         elif not path.exists():
             raise ClipError(f"{path}: no such file or folder; check the path")
         elif path.suffix.lower() in _SPREADSHEET_SUFFIXES:
             raise ClipError(f'{path}: spreadsheets are not read; save it as "CSV UTF-8"')
         elif path.suffix.lower() in _LIST_SUFFIXES:
-            clips = list(_list_clips(path, labelled, problems))
+            clips = list(_list_clips(path, labelled, language, problems))
+            if typed is None and any(clip.typed for clip in clips):
+                raise ClipError(f"{path}: has typed phrases, which only training takes; give a list of recordings")
         elif labelled:
             raise ClipError(f"{path}: one file has no labels; give a .csv list or a folder of {_LAYOUT}")
         else:
             clips = [Clip(_nfc(str(source)), path, path)]
     except OSError as error:
         raise ClipError(f"{path}: {error.strerror}; check the path and its permissions") from None
+    clips += typed or []
     if not clips and not problems:
         raise ClipError(f"{path}: holds no clips; add audio or video files to it")
     _check_count(path, len(clips), MAX_CLIPS, "clips")
     if labelled:
-        _check_count(path, len({clip.command for clip in clips} - {None, OTHER}), MAX_COMMANDS, "commands")
+        _check_count(path, len({clip.command for clip in clips} - {None, *NO_COMMANDS}), MAX_COMMANDS, "commands")
         problems += _label_clashes(clips)
     return _with_usual_spellings(clips), problems
 
@@ -96,7 +112,7 @@ def _nfc(text: str) -> str:
 
 def as_label(text: str) -> str | None:
     label = " ".join(_nfc(text).split())
-    return OTHER if label.casefold() == OTHER else label or None
+    return label.casefold() if label.casefold() in NO_COMMANDS else label or None
 
 
 def folder_name(label: str) -> str:
@@ -116,7 +132,8 @@ def spelling_key(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
-def _folder_clips(root: Path, labelled: bool, problems: list[str]) -> Iterator[Clip]:
+def _folder_clips(root: Path, labelled: bool, exempt: set[str], problems: list[str]) -> Iterator[Clip]:
+    """The `exempt` commands need no clips."""
     for file in _media_files(root, problems):
         name, folders = _nfc(str(file)), file.relative_to(root).parts[:-1]
         if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on some errors)
@@ -133,7 +150,9 @@ def _folder_clips(root: Path, labelled: bool, problems: list[str]) -> Iterator[C
         problems += [
             f"{folder}: the command has no clips; add takes in a known format, or remove the folder"
             for folder in sorted(root.iterdir())
-            if is_visible(folder.name) and as_label(folder.name) != OTHER and _lacks_clips(folder)
+            if is_visible(folder.name)
+            and spelling_key(folder_label(folder.name) or "") not in exempt
+            and _lacks_clips(folder)
         ]
 
 
@@ -177,25 +196,28 @@ def _natural_order(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), _nfc(name)), name
 
 
-def _list_clips(path: Path, labelled: bool, problems: list[str]) -> Iterator[Clip]:
-    table = read_table(path)
+def _list_clips(path: Path, labelled: bool, language: str | None, problems: list[str]) -> Iterator[Clip]:
+    table = read_table(path, (*FILE_COLUMNS, "text"))
     _check_count(path, len(table.rows), MAX_CLIPS, "clips")
-    if labelled and not {"command", "words"} & set(table.columns):
+    if labelled and not {"command", "words", "text"} & set(table.columns):
         raise ClipError(f"{path}: the header has no command or words column; add one to label the clips")
     for row in table.rows:
         try:
-            yield _row_clip(row, path.parent, table.separator, labelled)
+            yield _row_clip(row, path.parent, table.separator, labelled, language)
         except ClipError as error:
             problems += [f"{path} line {row.line}: {problem}" for problem in error.problems]
 
 
-def _row_clip(row: Row, folder: Path, separator: str, labelled: bool) -> Clip:
+def _row_clip(row: Row, folder: Path, separator: str, labelled: bool, language: str | None) -> Clip:
     cells = row.cells
     if row.surplus:
         raise ClipError(f"has more cells than the header; put quotation marks around values that hold {separator!r}")
     if any("\n" in cell for cell in cells.values()):
         raise ClipError("a cell runs over several lines; remove the line break or close its quotation mark")
     named = {column: cells[column] for column in FILE_COLUMNS if column in cells}
+    if "text" in cells and not named:  # beside a file it is a note, as a transcript is
+        phrase = Phrase.of(cells["text"], cells.get("language", language))
+        return typed_clip(as_label(cells.get("command", phrase.text)) or phrase.text, phrase)
     if not named or ("path" in named and len(named) > 1):
         raise ClipError("give either a path, or an audio file, a video file or both")
 
@@ -246,14 +268,14 @@ def _label_clashes(clips: list[Clip]) -> list[str]:
         if clip.command is None:
             continue
         first = first_of_command.setdefault(spelling_key(clip.command), clip)
-        twin = first_of_media.setdefault((clip.audio, clip.video, clip.start_s, clip.end_s), clip)
+        twin = first_of_media.setdefault((clip.audio, clip.video, clip.start_s, clip.end_s, clip.typed), clip)
         if first.command != clip.command:
             problems.setdefault(
                 clip.command,
                 f"{clip.name}: its command {clip.command!r} looks like {first.command!r}"
                 f" of {first.name}; spell them alike, letter case included",
             )
-        elif twin.command != clip.command:
+        elif twin.command != clip.command and (not clip.typed or {twin.command, clip.command} & NO_COMMANDS):
             problems[clip] = f"{clip.name}: is listed as both {twin.command!r} and {clip.command!r}; keep one"
     return list(problems.values())
 

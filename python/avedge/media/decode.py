@@ -60,7 +60,7 @@ def streams_in(path: Path) -> frozenset[str]:
 def clip_sound(clip: Clip) -> Floats | None:
     """The whole clip at SAMPLE_RATE, with silence for gaps and a late start, or None where it has no sound."""
     if clip.audio is None:
-        return None
+        return clip.typed.sound() if clip.typed else None
     with _open(clip.audio) as file:
         if not _has(file, "audio", optional=clip.audio == clip.video):
             return None

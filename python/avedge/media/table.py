@@ -13,7 +13,7 @@ from avedge.errors import ClipError
 from avedge.limits import MAX_LIST_BYTES
 
 FILE_COLUMNS = ("path", "audio", "video")
-COLUMNS = (*FILE_COLUMNS, "command", "words", "person", "start_s", "end_s")
+COLUMNS = (*FILE_COLUMNS, "command", "words", "person", "start_s", "end_s", "text", "language")
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 50

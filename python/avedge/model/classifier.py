@@ -111,6 +111,7 @@ class Classifier:
     lengths_s: tuple[float, ...]  # of each class's usual take
     longest_s: float  # anything longer is no command
     prefixes: tuple[int, ...]  # classes that also begin a longer one
+    anywhere: Calibration | None = None  # for a span that was spotted, and need not lie between two pauses
 
     def measure(self, observation: Observation, codewords: Mapping[str, Indices] | None = None) -> Measured:
         return measure(self.kernel, self.svms, self.calibration, observation, codewords)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from avedge import timing
 from avedge.media.clips import Clip
+from avedge.media.typed import Phrase
 from avedge.model import file
 from avedge.model.arbiter import Arbiter
 from avedge.model.classifier import Classifier, Scores
@@ -20,7 +21,6 @@ from avedge.rules import Ruling, Rulings
 from avedge.stream.base import Segment, Stream, Update
 
 DEFAULT_METHOD = "default"
-_PREFIX_PACES = (0.75, 1.0, 1.3)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,9 +36,12 @@ class CommandModel:
     method: str = DEFAULT_METHOD
     rule_history: Rulings = field(default_factory=dict)  # also of commands that it does not have
     ignored_takes: tuple[str, ...] = ()
+    phrases: dict[str, tuple[Phrase, ...]] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        size = f"{len(self.names)} commands from {sum(self.takes.values())} takes"
+        counts = {"take": sum(self.takes.values()), "typed phrase": sum(map(len, self.phrases.values()))}
+        taught = " and ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count)
+        size = f"{len(self.names)} command{'s' * (len(self.names) > 1)} from {taught}"
         return f"{size} ({', '.join(self.names)}), by {' and '.join(self.streams)}"
 
     def __repr__(self) -> str:
@@ -79,15 +82,15 @@ class CommandModel:
     def decider(self, previous: Decider | None = None) -> Decider:
         return Arbiter(self, previous)
 
-    def priority_lengths_s(self, stream: str) -> tuple[float, ...]:
-        """Where to cut input that goes on, to hear whether it began with a priority command."""
-        usual_s = [self.classifiers[stream].lengths_s[index] for index in self.commands.priority_classes(stream)]
-        return tuple(sorted({round(length_s * pace, 1) for length_s in usual_s for pace in _PREFIX_PACES}))
-
     def score(self, stream: str, segment: Segment) -> Scores | None:
         with timing.stage(timing.descriptors(stream)):
             observation = self.streams[stream].observe(segment)
-        return self.classifiers[stream].score(observation) if observation else None
+        classifier = (self.classifiers if segment.spotted_in_s is None else self._spotting)[stream]
+        return classifier.score(observation) if observation else None
+
+    @cached_property
+    def _spotting(self) -> dict[str, Classifier]:
+        return {s: replace(own, calibration=own.anywhere or own.calibration) for s, own in self.classifiers.items()}
 
     def explain(
         self, clip: Clip, updates: Mapping[str, list[Update]], rejection: Answer | None, sensitivity: float
@@ -132,6 +135,7 @@ class CommandModel:
                 {
                     "name": name,
                     "takes": self.takes[name],
+                    "typed": [phrase.text for phrase in self.phrases.get(name, ())],
                     "streams": [stream for stream, classes in commands.classes.items() if classes[index] >= 0],
                     "alone": [stream for stream, carries in commands.carries.items() if carries[index]],
                     "rule": commands.rules.get(name),
@@ -151,5 +155,5 @@ class CommandModel:
 
 
 def _most_telling_refusal(updates: list[Update]) -> Segment | None:
-    refused = [segment for update in updates for segment in update.segments if segment.refusal]
-    return max(refused, key=lambda each: (each.refusal != TOO_FAR, each.end_s - each.start_s), default=None)
+    refused = [segment for update in updates for segment in update.segments if segment.refusal or not segment.resembles]
+    return max(refused, key=lambda each: (bool(each.refusal), each.end_s - each.start_s), default=None)

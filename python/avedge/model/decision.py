@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from avedge import timing
+from avedge import primitives, timing
 from avedge.arrays import Doubles
 from avedge.model.classifier import Scores
-from avedge.reasons import TOO_FAR, TOO_NOISY
+from avedge.reasons import MUTED, TOO_FAR, TOO_NOISY
 from avedge.recognise.contract import DEFAULT_SENSITIVITY, checked_sensitivity
 from avedge.recognise.events import Answer, StreamAnswer
-from avedge.rules import BOTH, ONLY, PRIORITY
+from avedge.rules import BOTH, ONLY, PRIORITY, WAKE
 
 if TYPE_CHECKING:
     from avedge.model.paper.joint import JointClassifier
@@ -43,6 +43,9 @@ class Fusion:
     window_s: float = 1.6  # segments of different streams with at most this between them are one command
     wait_s: float = 1.7  # the longest that a segment waits, after its end, for another stream to finish
     long_wait_s: float = 3.0  # likewise, while what that stream has under way is no longer than a taught command
+    priority_wait_s: float = 0.5  # for another stream to begin, where that may make a priority command another one
+    repeat_s: float = 1.5  # a priority command that is repeated within this, in one utterance, is one event
+    reply_s: float = 1.5  # for this long after its event, a priority command does not come through a mute
 
     def threshold(self, sensitivity: float) -> float:
         return (DEFAULT_SENSITIVITY - sensitivity) * self.sensitivity_range
@@ -70,6 +73,7 @@ class Commands:
 
     names: tuple[str, ...]
     # For each stream, each command's class, or -1 if taught without it. Commands that share a phrase share a class.
+    # A class that no command has is a filler's.
     classes: dict[str, tuple[int, ...]]
     rules: dict[str, str]
     fusion: Fusion = Fusion()
@@ -99,12 +103,26 @@ class Commands:
             sharing = classes[:, None] == classes
             # If "go" and "go" + pointing are both taught, the word without a gesture means "go".
             plain = (sharing.sum(axis=1) == 1) | (only_one & ((sharing & only_one).sum(axis=1) == 1))
+            urgent = self._priority & ~(sharing & plain).any(axis=1) & ((sharing & self._priority).sum(axis=1) == 1)
             barred = self._marked(BOTH) | (self._one_stream_only & ~self._marked(stream + ONLY))
-            carries[stream] = (classes >= 0) & (plain | self._priority) & ~barred
+            carries[stream] = (classes >= 0) & (plain | urgent) & ~barred
         return carries
 
-    def priority_classes(self, stream: str) -> set[int]:
-        return {*self._classes[stream][self._priority].tolist()} - {-1}
+    @cached_property
+    def has_wake(self) -> bool:
+        return WAKE in self.rules.values()
+
+    @cached_property
+    def anywhere(self) -> dict[str, set[int]]:
+        """For each stream, the classes of the wake phrases and the priority commands."""
+        marked = self._marked(PRIORITY, WAKE)
+        return {stream: {*classes[marked].tolist()} - {-1} for stream, classes in self._classes.items()}
+
+    def adding_streams(self, stream: str, index: int) -> set[str]:
+        """The streams that may yet turn a class of this one into a command other than that which it gives alone."""
+        own = self._classes[stream] == index
+        longer = own & ~self.carries[stream] if own.sum() > 1 else own & False
+        return {other for other, classes in self._classes.items() if other != stream and (classes[longer] >= 0).any()}
 
     def decide(
         self,
@@ -128,7 +146,7 @@ class Commands:
         if by_priority:
             reason = None
         elif outcome.command != NONE:
-            reason = "muted" if all_muted else CONFLICT if just_given and name not in just_given else None
+            reason = MUTED if all_muted else CONFLICT if just_given and name not in just_given else None
         elif outcome.support.max() > threshold:
             reason = CONFLICT
         elif any(self._per_command(s, named[s].llrs)[index] > threshold and not self.carries[s][index] for s in named):
@@ -179,9 +197,11 @@ class Commands:
 
         margin, by_priority = margins[best], np.False_
         for stream, own in reversed([*scores.items()]) if self._priority.any() else ():  # the first has the last word
-            named = self._priority & (self._classes[stream] == own.llrs.argmax())
+            sharing = self._classes[stream] == own.llrs.argmax()
+            named = self._priority & self.carries[stream] & sharing
+            displaces = accepted & primitives.take(sharing & ~named, margins.argmax())
             own_margin = own.llrs.max() + penalties[stream] + fusion.priority_allowance
-            fires = present[stream] & named.any() & (own_margin > threshold)
+            fires = present[stream] & named.any() & ~displaces & (own_margin > threshold)
             best, margin = np.where(fires, named.argmax(), best), np.where(fires, own_margin, margin)
             by_priority = by_priority | fires
         confidence = 0.5 + 0.5 * margin / np.sqrt(margin * margin + 4)  # never quite 0 or 1, so that it ranks
@@ -225,7 +245,8 @@ class Commands:
         """Of commands that share a stream's best class, it names the `chosen` one."""
         answers = dict.fromkeys(self.classes, StreamAnswer(None, 0.0))
         for stream, own in scores.items():
-            best, classes = int(own.llrs.argmax()), self.classes[stream]
+            classes = self.classes[stream]
+            best = classes[int(self._per_command(stream, own.llrs).argmax())]
             name = self.names[chosen if classes[chosen] == best else classes.index(best)]
             answers[stream] = StreamAnswer(name, weights[stream])
         return answers

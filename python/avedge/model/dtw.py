@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from avedge import primitives
 from avedge.arrays import Doubles, Floats, Indices
-
-STEP_COSTS = (0.1, 0.0, 0.1, 0.3)  # of advancing by 0, 1, 2 or 3 steps of the template
+from avedge.primitives import STEP_COSTS
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ _ENDPOINTING = {
     "close_s": 0.46,
     "margin_s": 0.3,
     "longest_s": 5.5,
+    "ringing_db": 24,
+    "above_background_db": 15,
 }
 _PAUSES = {
     "lull_s": 0.12,
@@ -43,6 +45,9 @@ _FUSION = {
     "window_s": 1.6,
     "wait_s": 1.7,
     "long_wait_s": 3,
+    "priority_wait_s": 0.5,
+    "repeat_s": 1.5,
+    "reply_s": 1.5,
 }
 _LIMITS = {
     "lone_misfit": 2,
@@ -75,10 +80,12 @@ def _commands(old: _Json, tensors: Tensors) -> _Json:
         "commands": old["commands"] | {"fusion": _FUSION, "joint": joint and {"type": "paper", **_heads(joint)}},
         "streams": {name: {"type": name, **streams[name]} for name in old["streams"]},
         "classifiers": {
-            name: _heads(scorer) | {"kernel": _kernel(scorer["kernel"]), "prefixes": scorer["beginnings"]}
+            name: _heads(scorer)
+            | {"kernel": _kernel(scorer["kernel"]), "prefixes": scorer["beginnings"], "anywhere": None}
             for name, scorer in old["streams"].items()
         },
         "rule_history": {},
+        "phrases": {},
         "ignored_takes": ["unknown"] * ignores,
     }
 

@@ -7,7 +7,7 @@ import onnxruntime
 
 from avedge.features.observation import Observation
 from avedge.stream.base import Segment, Stream
-from avedge.stream.endpointer import Utterance
+from avedge.stream.utterance import Utterance
 
 Sources = dict[str, Utterance | Observation]
 Arrays = dict[str, Any]

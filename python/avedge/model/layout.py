@@ -3,6 +3,7 @@
 The keys are fixed once the format is released. To rename an attribute, give its key as `key=("attribute", type)`.
 """
 
+from avedge.media.typed import Phrase
 from avedge.model.calibration import Calibration, Line
 from avedge.model.classifier import Classifier, Neighbours, Svms
 from avedge.model.commands import CommandModel
@@ -47,11 +48,13 @@ _CLASSIFIER = Record(
     lengths_s=List(float),
     longest_s=float,
     prefixes=List(int),
+    anywhere=Optional(CALIBRATION),
 )
 _FUSION = Record(
     Fusion,
     **dict.fromkeys(["agreement", "clear", "objection_lead", "least_lead", "priority_allowance"], float),
     **dict.fromkeys(["sensitivity_range", "fair_quality", "quality_slope", "window_s", "wait_s", "long_wait_s"], float),
+    **dict.fromkeys(["priority_wait_s", "repeat_s", "reply_s"], float),
 )
 _JOINT = Optional(OneOf(lambda: {"paper": "avedge.model.paper.layout:JOINT"}))
 MODEL = Record(
@@ -65,4 +68,5 @@ MODEL = Record(
     method=str,
     rule_history=Map(Record(Ruling, rule=str, revision=int)),
     ignored_takes=List(str),
+    phrases=Map(List(Record(Phrase, text=str, language=str))),
 )

@@ -12,6 +12,7 @@ from avedge.media.clips import Clip
 from avedge.recognise.contract import Decision, Model
 from avedge.recognise.events import Answer
 from avedge.recognise.recognizer import Recognizer
+from avedge.rules import WAKE, in_force
 from avedge.stream.base import Update
 
 Updates = Mapping[str, list[Update]]  # by stream; only of those that the clip has
@@ -23,11 +24,13 @@ def segmented(model: Model, clip: Clip) -> Updates:
     return {stream: [update._replace(foreseen=None) for update in own] for stream, own in read.items() if own}
 
 
-def answers(model: Model, clip: Clip, updates: Updates, sensitivity: float) -> list[Answer]:
-    """One for each different command that fires; or else one, which says why none does."""
-    decisions = Recognizer(model, sensitivity=sensitivity).finish(updates)
-    if fired := {each.answer.command: each.answer for each in reversed(decisions) if each.answer.command}:
-        return list(fired.values())
+def answers(model: Model, clip: Clip, updates: Updates, sensitivity: float, *, awake: bool = False) -> list[Answer]:
+    """One for each different command that fires, less a wake phrase that came with one; or else one, which says why
+    none does."""
+    decisions = Recognizer(model, sensitivity=sensitivity).finish(updates, awake=awake)
+    if fired := {name: each.answer for each in reversed(decisions) if (name := each.answer.command)}:
+        rules = in_force(model.rulings)
+        return [answer for name, answer in fired.items() if rules.get(name) != WAKE] or list(fired.values())
     fullest = max(_last_of_each(decisions), key=_fullness, default=None)
     return [model.explain(clip, updates, fullest and fullest.answer, sensitivity)]
 

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from avedge.errors import SettingError
+from avedge.limits import MAX_WAKE_WINDOW_S
 from avedge.media.clips import Clip
 from avedge.media.medium import Medium
+from avedge.media.typed import Phrase
 from avedge.recognise.events import Answer
 from avedge.rules import Rulings
 from avedge.stream.base import Segmenter, Update
@@ -21,6 +23,18 @@ def checked_sensitivity(sensitivity: float) -> float:
     return float(sensitivity)
 
 
+@dataclass(frozen=True)
+class Wake:
+    """How a model's wake phrase guards its other commands."""
+
+    window_s: float = 5.0  # from the end of the wake phrase to the start of a command
+    for_gestures: bool = True  # whether a gesture needs one too
+
+    def __post_init__(self) -> None:
+        if not 0 < self.window_s <= MAX_WAKE_WINDOW_S:
+            raise SettingError(f"wake.window_s: give more than 0 and up to {MAX_WAKE_WINDOW_S:g} seconds")
+
+
 @dataclass
 class Controls:
     """What a program may change while recognition runs."""
@@ -28,6 +42,8 @@ class Controls:
     sensitivity: float = DEFAULT_SENSITIVITY
     explains: bool = False  # whether what cannot be a command is worth verifying, to report a near miss
     mutes: dict[str, list[tuple[float, float]]] = field(default_factory=dict)  # spans, by the medium's name
+    wake: Wake = field(default_factory=Wake)
+    awake: bool = False  # as if a wake phrase came before everything
 
     def is_muted(self, medium: Medium, start_s: float, end_s: float) -> bool:
         return any(start_s < until_s and since_s <= end_s for since_s, until_s in self.mutes.get(medium.name, ()))
@@ -40,6 +56,7 @@ class Decision(NamedTuple):
     start_s: float
     end_s: float
     decided_s: float
+    since_s: float  # the start of the utterance or movement that it is a part of
 
 
 class Decider(Protocol):
@@ -76,7 +93,11 @@ class Model(Protocol):
 
     @property
     def takes(self) -> dict[str, int]:
-        """How many each name was taught with."""
+        """How many recordings each name was taught with."""
+
+    @property
+    def phrases(self) -> dict[str, tuple[Phrase, ...]]:
+        """The typed ones, by command."""
 
     @property
     def people(self) -> int: ...

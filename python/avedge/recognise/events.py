@@ -1,7 +1,7 @@
 """What recognition reports."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Event:
     end_s: float
     decided_s: float  # how far the input had been read
     streams: dict[str, StreamAnswer]
+    utterance: int = field(default=0, kw_only=True)  # from 1; the same for pieces that were said in a row
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -46,6 +47,6 @@ class Answer:
     streams: dict[str, StreamAnswer]
     reason: str | None = None  # why it was rejected
 
-    def event(self, start_s: float, end_s: float, decided_s: float) -> Event:
+    def event(self, start_s: float, end_s: float, decided_s: float, utterance: int) -> Event:
         assert self.command
-        return Event(self.command, self.confidence, start_s, end_s, decided_s, self.streams)
+        return Event(self.command, self.confidence, start_s, end_s, decided_s, self.streams, utterance=utterance)

@@ -16,7 +16,7 @@ from avedge.media.medium import MEDIA, PICTURE, SOUND, Piece, medium_of
 from avedge.media.sound import to_mono
 from avedge.reasons import TOO_FAR, TOO_NOISY
 from avedge.recognise.clocks import Clocks
-from avedge.recognise.contract import DEFAULT_SENSITIVITY, Controls, Decider, Decision, Model, checked_sensitivity
+from avedge.recognise.contract import DEFAULT_SENSITIVITY, Controls, Decider, Decision, Model, Wake, checked_sensitivity
 from avedge.recognise.events import Event, NearMiss
 from avedge.stream.base import Update
 
@@ -40,6 +40,7 @@ class Recognizer:
         *,
         streams: Collection[str] | None = None,
         sensitivity: float = DEFAULT_SENSITIVITY,
+        wake: Wake | None = None,
         on_near_miss: Callable[[NearMiss], None] | None = None,
     ) -> None:
         if isinstance(model, str | Path):
@@ -49,7 +50,8 @@ class Recognizer:
         }
         model.prepare(self._fed)
         self._model, self._on_near_miss = model, on_near_miss
-        self._controls, self._clocks = Controls(checked_sensitivity(sensitivity), bool(on_near_miss)), Clocks()
+        self._controls = Controls(checked_sensitivity(sensitivity), bool(on_near_miss), wake=wake or Wake())
+        self._clocks, self._utterances, self._last_end_s = Clocks(), 0, -math.inf
         self._start_afresh()
 
     @property
@@ -98,6 +100,7 @@ class Recognizer:
             return []
         if step_s := self._clocks.step_back_s(medium.name, time_s):
             self._start_afresh()
+            self._last_end_s = -math.inf
             segmenters, mutes = self._decider.segmenters, self._controls.mutes
             # A mute that is in force keeps the time that it has left.
             mutes[medium.name] = [(start_s - step_s, end_s - step_s) for start_s, end_s in mutes.get(medium.name, ())]
@@ -119,11 +122,12 @@ class Recognizer:
     def flush(self) -> list[Event]:
         """Ends the input, and decides what was still open."""
         events = self._report(self.finish({name: each.flush() for name, each in self._decider.segmenters.items()}))
-        self._clocks = Clocks()
+        self._clocks, self._last_end_s = Clocks(), -math.inf
         return events
 
-    def finish(self, updates: Mapping[str, list[Update]]) -> list[Decision]:
-        """Every decision up to the end of the input, whose last updates these are."""
+    def finish(self, updates: Mapping[str, list[Update]], *, awake: bool = False) -> list[Decision]:
+        """Every decision up to the end of the input, whose last updates these are. If `awake`, none needs a wake."""
+        self._controls.awake = awake
         for stream, own in updates.items():
             self._queues[stream] += own
         end_s = max([*self._read_s.values(), *(each[-1].time_s for each in self._queues.values() if each)], default=0)
@@ -150,10 +154,12 @@ class Recognizer:
 
     def _report(self, decisions: list[Decision]) -> list[Event]:
         events = []
-        for answer, *exact_s in decisions:
+        for answer, *exact_s, since_s in decisions:
             start_s, end_s, decided_s = (round(each, 3) for each in exact_s)
             if answer.command:
-                events.append(answer.event(start_s, end_s, decided_s))
+                self._utterances += since_s >= self._last_end_s
+                self._last_end_s = end_s
+                events.append(answer.event(start_s, end_s, decided_s, self._utterances))
             elif self._on_near_miss and answer.best and answer.reason:  # noqa: SIM102
                 if answer.reason not in (TOO_FAR, TOO_NOISY) or answer.confidence > _NEAR_CONFIDENCE:
                     facts = answer.best, answer.reason, answer.confidence, start_s, end_s, decided_s, answer.streams
@@ -182,6 +188,7 @@ def recognise_recording(
     video: Path | None,
     *,
     sensitivity: float = DEFAULT_SENSITIVITY,
+    wake: Wake | None = None,
     on_near_miss: Callable[[NearMiss], None] | None = None,
     on_read: Callable[[float], None] | None = None,
 ) -> Iterator[Event]:
@@ -192,7 +199,7 @@ def recognise_recording(
     if not used:
         wanted = MEDIA[model.inputs[0]].noun
         raise SettingError(f"{audio or video}: the model has only {' and '.join(model.streams)}; give it {wanted}")
-    recognizer = Recognizer(model, streams=used, sensitivity=sensitivity, on_near_miss=on_near_miss)
+    recognizer = Recognizer(model, streams=used, sensitivity=sensitivity, wake=wake, on_near_miss=on_near_miss)
     side_px = max(segmenter.side_px for segmenter in model.decider().segmenters.values())
     for piece in replay(used.get(SOUND.name), used.get(PICTURE.name), side_px):
         yield from recognizer.push(piece)

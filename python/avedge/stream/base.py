@@ -1,7 +1,7 @@
 """The interface between a stream and everything else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -22,8 +22,11 @@ class Segment:
     start_s: float
     end_s: float
     final: bool = True  # otherwise it has only paused, and may go on
-    prefix: bool = False  # the first moments after a pause, of input that goes on; it can only be a priority command
-    refusal: str | None = None  # why it cannot be a command, if its segmenter can tell
+    resembles: bool = True  # some command as a whole; otherwise it is not worth verifying
+    refusal: str | None = None  # why it is no command, however like one it is
+    # For a span that can only be a command which is heard anywhere: the start of the input that it was found in,
+    spotted_in_s: float | None = None
+    within: "Segment | None" = None  # and a longer command that it may be only a part of
     key: Hashable = None  # if given, segments with the same key have the same observation
     observations: "dict[Stream, Observation | None]" = field(default_factory=dict, init=False, repr=False)
 
@@ -36,7 +39,7 @@ class Update(NamedTuple):
 
 
 def final_segments(updates: Iterable[Update]) -> list[Segment]:
-    return [segment for update in updates for segment in update.segments if segment.final]
+    return [each for update in updates for each in update.segments if each.final and each.spotted_in_s is None]
 
 
 class Segmenter(ABC):
@@ -44,7 +47,9 @@ class Segmenter(ABC):
 
     medium: ClassVar[Medium]
     side_px = DEFAULT_SIDE_PX  # to which a file's frames may be scaled down
-    prefix_lengths_s: tuple[float, ...] = ()  # at which the model would like prefixes
+
+    def spot(self, usual_lengths_s: Mapping[int, float]) -> None:  # noqa: B027
+        """Names the classes that count anywhere, and not only between two pauses."""
 
     @abstractmethod
     def push(self, piece: Any) -> list[Update]:
@@ -75,6 +80,7 @@ class Lesson(NamedTuple):
     faults: tuple[str, ...] = ()  # for the advice, each as in "is clipped"
     pause_s: float = 0.0  # the longest within the take
     template: Floats | None = None  # the take in the embeddings that are searched
+    part: "Lesson | None" = None  # the main part alone of a take with a pause, in case the rest is a stray sound
 
 
 class Stream(ABC):
@@ -121,9 +127,17 @@ class Stream(ABC):
         """The value of the training option that is named after it, with a file's content for its name."""
         return ""
 
-    def taught(self, commands: Sequence[Sequence[Lesson]]) -> Self:
-        """With a segmenter that suits these lessons of each command, if it learns anything from them."""
+    def taught(self, classes: Sequence[Sequence[Lesson]]) -> Self:
+        """With a segmenter that suits these lessons of each class, if it learns anything from them."""
         return self
+
+    def holding(self, index: int) -> set[int]:
+        """The longer classes that hold something like this one."""
+        return set()
+
+    def readings(self, segment: Segment, since_s: float | None) -> Iterator[list[Segment]]:
+        """Ways to cut a segment into pieces in a row, the likeliest first; or to cut what it holds after a time."""
+        return iter(())
 
     def observe(self, segment: Segment) -> Observation | None:
         """`embed`, but only once: evaluating decides on each clip several times."""

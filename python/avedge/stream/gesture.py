@@ -128,8 +128,8 @@ class GestureStream(Stream):
         moving_s = [step.time_s for step in trimmed(motions) if step.moving]
         return Lesson(examples, pause_s=float(np.diff(moving_s).max(initial=0)))
 
-    def taught(self, commands: Sequence[Sequence[Lesson]]) -> Self:
-        pause_s = max(lesson.pause_s for lessons in commands for lesson in lessons)
+    def taught(self, classes: Sequence[Sequence[Lesson]]) -> Self:
+        pause_s = max(lesson.pause_s for lessons in classes for lesson in lessons)
         hold_s = min(max(self.pauses.hold_s, _SLOWEST_PACE * pause_s), _LONGEST_HOLD_S)
         return replace(self, pauses=replace(self.pauses, hold_s=hold_s))
 

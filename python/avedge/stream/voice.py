@@ -1,6 +1,6 @@
 """The voice stream: utterances of the nearest talker that the search proposes, embedded by an ONNX encoder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -20,27 +20,37 @@ from avedge.media.medium import SOUND
 from avedge.media.sound import SAMPLE_RATE, Resampler
 from avedge.schema import Optional, Record
 from avedge.stream.base import Example, Lesson, Segment, Segmenter, Stream, Update, final_segments
-from avedge.stream.endpointer import ENDPOINTING, Endpointer, Endpointing, Utterance, is_audible
+from avedge.stream.endpointer import ENDPOINTING, Endpointing, steps_in
+from avedge.stream.pieces import pieces_of
+from avedge.stream.proposer import Proposer
 from avedge.stream.recipe import DTW, Recipe
-from avedge.stream.search import TEMPLATES, Templates
+from avedge.stream.templates import TEMPLATES, Templates
+from avedge.stream.utterance import Utterance, is_audible
 
+LONGEST_PAUSE_S = 1.6  # within a take
 _BREAK_S = 0.25  # sound this far from where it was expected is not joined to what came before
 _DRIFT_S = 0.005  # below this, timestamps only differ by their rounding
 _RECIPE = Recipe({BAG: 128}, {BAG: 1, DTW: 4}, svm_c=10, calibration="", drops_outliers=True, has_prefixes=True)
 
 
 class VoiceSegmenter(Segmenter):
-    """Resamples and keeps time for an endpointer. Each segment's source is an `Utterance`."""
+    """Resamples and keeps time for a proposer. Each segment's source is an `Utterance`."""
 
     medium = SOUND
 
-    def __init__(self, endpointing: Endpointing) -> None:
-        self.endpointing = endpointing
-        self.templates: Templates | None = None
+    def __init__(self, endpointing: Endpointing, templates: Templates | None = None) -> None:
+        self.endpointing, self.templates = endpointing, templates
+        self._anywhere: Mapping[int, float] = {}
         self._rate = self._read = 0
         self._pushed_s: float | None = None
         self._input: Floats = np.empty(0, np.float32)
         self._resampled: Floats = self._input
+
+    def spot(self, usual_lengths_s: Mapping[int, float]) -> None:
+        """From now on it also searches for its `templates` as they are now."""
+        self._anywhere = usual_lengths_s
+        if self._rate:
+            self._proposer.search_for(self.templates, self._anywhere)
 
     def push(self, piece: Sound) -> list[Update]:
         mono, rate, time_s = piece
@@ -51,7 +61,7 @@ class VoiceSegmenter(Segmenter):
         if abs(late_s) > _BREAK_S:
             self._restart(rate, time_s)
         elif abs(late_s) > _DRIFT_S:
-            self._endpointer.origin_s += late_s
+            self._proposer.endpointer.origin_s += late_s
         # Fixed steps make the updates and their times the same however the sound was chunked.
         pending, size = np.concatenate([self._input, mono]), round(rate * STEP_S)
         whole = len(pending) // size * size
@@ -68,30 +78,30 @@ class VoiceSegmenter(Segmenter):
             return []
         self._read += len(self._input)
         self._resampled = np.concatenate([self._resampled, self._resampler.push(self._input), self._resampler.flush()])
-        update = self._update(self._segments() + self._endpointer.flush(self._resampled))
+        update = self._update(self._segments() + self._proposer.flush(self._resampled))
         self._rate, self._pushed_s = 0, None
         return [update]
 
     def _restart(self, rate: int, time_s: float) -> None:
         """What was being said is dropped: with a piece missing, it could be mistaken."""
         self._resampler = Resampler(rate)
-        self._endpointer = Endpointer(self.endpointing, time_s)
+        self._proposer = Proposer(self.endpointing, time_s)
+        self._proposer.search_for(self.templates, self._anywhere)
         self._input = self._resampled = np.empty(0, np.float32)
         self._rate, self._read = rate, 0
 
     def _time_s(self, ahead: int = 0) -> float:
-        return self._endpointer.origin_s + (self._read + ahead) / self._rate
+        return self._proposer.endpointer.origin_s + (self._read + ahead) / self._rate
 
     def _segments(self) -> list[Segment]:
         found = []
         while len(self._resampled) >= BLOCK_SAMPLES:
-            self._endpointer.search_for(self.templates)
-            found += self._endpointer.push(self._resampled[:BLOCK_SAMPLES], self.prefix_lengths_s)
+            found += self._proposer.push(self._resampled[:BLOCK_SAMPLES])
             self._resampled = self._resampled[BLOCK_SAMPLES:]
         return found
 
     def _update(self, segments: list[Segment]) -> Update:
-        return Update(self._time_s(), self._endpointer.active_since_s, segments)
+        return Update(self._time_s(), self._proposer.endpointer.active_since_s, segments)
 
 
 @dataclass(frozen=True)
@@ -136,8 +146,23 @@ class VoiceStream(Stream):
         previous.templates = self.templates
         return previous
 
+    def holding(self, index: int) -> set[int]:
+        return self.templates.holding(index) if self.templates else set()
+
+    def readings(self, segment: Segment, since_s: float | None) -> Iterator[list[Segment]]:
+        utterance, templates = segment.source, self.templates
+        said = np.flatnonzero(utterance.marks & (utterance.times_s > (since_s or -np.inf) - STEP_S / 2))
+        if not templates or len(said) < steps_in(self.endpointing.least_speech_s):
+            return
+        rest = utterance.part(int(said[0]), len(utterance.marks))
+        pieces = [each.segment() for each in pieces_of(rest, templates)]
+        if since_s is not None and templates.likeness(rest.embeddings) >= templates.least_score:
+            yield [rest.segment()]
+        if len(pieces) > 1:
+            yield pieces
+
     def embed(self, segment: Segment) -> Observation:
-        samples, speech, _ = segment.source
+        samples, speech, *_ = segment.source
         window = self.encoder.window(samples, speech.start, speech.stop)
         embeddings, quality = self.encoder.embed(window, speech.stop - speech.start)
         if not (len(embeddings) and np.isfinite(embeddings).all()):
@@ -160,10 +185,24 @@ class VoiceStream(Stream):
             return None
         if ignored or not said:
             return Lesson([Example(self.embed(segment)) for segment in said])
-        return self.lesson_of(said[0], augment=augment)
+        main = self.lesson_of(said[0], augment=augment)
+        if len(said) == 1:
+            return main
+        patient = VoiceSegmenter(replace(self.endpointing, close_s=LONGEST_PAUSE_S))
+        middle_s = (said[0].start_s + said[0].end_s) / 2
+        around = [each for each in final_segments(patient.read(clip)) if each.start_s < middle_s < each.end_s]
+        if (
+            not around
+            or around[0].end_s - around[0].start_s < said[0].end_s - said[0].start_s + self.endpointing.close_s
+        ):
+            return main
+        return self.lesson_of(around[0], augment=augment)._replace(part=main if main.examples else None)
 
     def lesson_of(self, segment: Segment, *, augment: bool) -> Lesson:
-        utterance: Utterance = segment.source
+        least_steps = steps_in(self.endpointing.pause_s)
+        pause_s = STEP_S * float(np.diff(segment.source.gaps(least_steps - 1)).max(initial=0))
+        utterance: Utterance = segment.source.without_pauses(least_steps, Templates.kept_pause_steps)
+        segment = replace(segment, source=utterance)
         if is_hiss(speech := utterance.samples[utterance.speech]):
             return Lesson([])
         peak = np.abs(speech).max()
@@ -172,13 +211,13 @@ class VoiceStream(Stream):
         narrow = soxr.resample(soxr.resample(utterance.samples, SAMPLE_RATE, 8_000), 8_000, SAMPLE_RATE)
         copies = [replace(segment, source=utterance._replace(samples=narrow))] * augment
         examples = [Example(self.embed(segment)), *(Example(self.embed(copy), recorded=False) for copy in copies)]
-        return Lesson(
-            examples, ("is clipped (lower the input volume)",) if clipped else (), template=utterance.embeddings
-        )
+        faults = ("is clipped (lower the input volume)",) if clipped else ()
+        return Lesson(examples, faults, pause_s, utterance.embeddings)
 
-    def taught(self, commands: Sequence[Sequence[Lesson]]) -> Self:
-        takes = [[each.template for each in lessons if each.template is not None] for lessons in commands]
-        return replace(self, templates=Templates.of(takes))
+    def taught(self, classes: Sequence[Sequence[Lesson]]) -> Self:
+        takes = [[each.template for each in lessons if each.template is not None] for lessons in classes]
+        pauses_s = [max(each.pause_s for each in lessons) for lessons in classes]
+        return replace(self, templates=Templates.of(takes, pauses_s))
 
 
 VoiceStream.schema = Record(
@@ -187,5 +226,5 @@ VoiceStream.schema = Record(
 
 
 def _salience(segment: Segment) -> float:
-    samples, speech, _ = segment.source
+    samples, speech, *_ = segment.source
     return float((segment.end_s - segment.start_s) * samples[speech].std())

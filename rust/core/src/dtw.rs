@@ -3,7 +3,7 @@
 use pulp::{Simd, WithSimd};
 
 use crate::product::Panel;
-use crate::viterbi::{ADVANCES, Viterbi, check_step_costs};
+use crate::viterbi::{ADVANCES, Viterbi, check_lengths, check_step_costs};
 use crate::{Error, Level, Matrix, lanes};
 
 /// Templates are taken together until they have this many steps: enough to fill vectors, few enough to stay in cache.
@@ -21,10 +21,7 @@ pub fn align(
     step_costs: [f32; ADVANCES],
 ) -> Result<Vec<f32>, Error> {
     track.check_width(templates)?;
-    let sum = lengths.iter().fold(0, |sum: usize, &length| sum.saturating_add(length));
-    if sum != templates.rows {
-        return Err(Error::Lengths { sum, rows: templates.rows });
-    }
+    check_lengths(lengths, templates.rows)?;
     check_step_costs(step_costs)?;
     let scores = level.run(Alignment { track, templates, lengths, step_costs });
     // Bad values show in the products, which saves a pass over the templates, unless there were no products.

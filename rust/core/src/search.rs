@@ -2,13 +2,11 @@
 
 use pulp::{Simd, WithSimd};
 
-use crate::viterbi::{ADVANCES, chains, check_step_costs};
+use crate::viterbi::{ADVANCES, MARGIN, bar_moves_between_chains, chains, check_lengths, check_step_costs};
 use crate::{Error, Level, Matrix, lanes};
 
 /// Frames that are multiplied with a template row while it is in registers.
 const TILE: usize = 4;
-/// Unreachable states before the first, so that the recursion needs no edge case.
-const MARGIN: usize = ADVANCES - 1;
 
 /// The best path into each state, after the margin.
 #[derive(Clone)]
@@ -43,10 +41,8 @@ pub struct Matches {
 impl Search {
     /// The templates lie end to end.
     pub fn new(templates: Matrix, lengths: &[usize], step_costs: [f32; ADVANCES], toll: f32) -> Result<Self, Error> {
-        let (sum, states) = (lengths.iter().fold(0, |sum: usize, &each| sum.saturating_add(each)), templates.rows);
-        if sum != states {
-            return Err(Error::Lengths { sum, rows: states });
-        }
+        let states = templates.rows;
+        check_lengths(lengths, states)?;
         templates.check_finite()?;
         check_step_costs(step_costs)?;
         if !toll.is_finite() {
@@ -55,10 +51,8 @@ impl Search {
         let (mut costs, mut entries) = (step_costs.map(|cost| vec![cost; states]), vec![f32::NEG_INFINITY; states]);
         for chain in chains(lengths).filter(|chain| !chain.is_empty()) {
             entries[chain.start] = 0.0;
-            for (advance, costs) in costs.iter_mut().enumerate() {
-                costs[chain.clone()][..advance.min(chain.len())].fill(f32::INFINITY);
-            }
         }
+        bar_moves_between_chains(lengths, &mut costs);
         let paths = Paths { totals: vec![f32::NEG_INFINITY; MARGIN + states], lengths: vec![0.0; MARGIN + states] };
         let (templates, width, lengths) = (templates.values.to_vec(), templates.width, lengths.to_vec());
         Ok(Self { templates, width, lengths, toll, costs, entries, next: paths.clone(), paths })
@@ -73,6 +67,17 @@ impl Search {
         frames.check_width(Matrix::new("templates", &self.templates, self.entries.len(), self.width))?;
         frames.check_finite()?;
         Ok(level.run(Push { search: self, frames }))
+    }
+
+    /// For each template, the path with the best total in any of its states, at the last frame.
+    pub fn under_way(&self) -> Matches {
+        let (totals, lengths) = (&self.paths.totals[MARGIN..], &self.paths.lengths[MARGIN..]);
+        let best = chains(&self.lengths).map(|chain| chain.max_by(|&a, &b| totals[a].total_cmp(&totals[b])));
+        let (scores, lengths) = best
+            .map(|state| state.map_or((f32::NEG_INFINITY, 0.0), |s| (totals[s], lengths[s])))
+            .map(|(total, length)| (total / length + self.toll, length as i64))
+            .unzip();
+        Matches { scores, lengths }
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use crate::{Error, Matrix};
 /// A step advances by 0 to `ADVANCES - 1` states.
 pub const ADVANCES: usize = 4;
 /// Unreachable states before the first, so that the loop needs no edge case.
-const MARGIN: usize = ADVANCES - 1;
+pub(crate) const MARGIN: usize = ADVANCES - 1;
 
 pub(crate) struct Viterbi<'a> {
     lengths: &'a [usize],
@@ -30,11 +30,7 @@ impl<'a> Viterbi<'a> {
     #[inline(always)]
     pub fn with_costs(lengths: &'a [usize], mut costs: [Vec<f32>; ADVANCES]) -> Self {
         let states = costs[0].len();
-        for chain in chains(lengths) {
-            for (advance, costs) in costs.iter_mut().enumerate() {
-                costs[chain.clone()][..advance.min(chain.len())].fill(f32::INFINITY);
-            }
-        }
+        bar_moves_between_chains(lengths, &mut costs);
         let totals = vec![f32::NEG_INFINITY; MARGIN + states];
         Self { lengths, costs, next: totals.clone(), totals, started: false }
     }
@@ -114,6 +110,20 @@ pub(crate) fn check_step_costs(step_costs: [f32; ADVANCES]) -> Result<(), Error>
     match step_costs.into_iter().find(|&cost| cost.is_nan() || cost == f32::NEG_INFINITY) {
         Some(cost) => Err(Error::StepCost(cost)),
         None => Ok(()),
+    }
+}
+
+pub(crate) fn check_lengths(lengths: &[usize], rows: usize) -> Result<(), Error> {
+    let sum = lengths.iter().fold(0, |sum: usize, &length| sum.saturating_add(length));
+    if sum == rows { Ok(()) } else { Err(Error::Lengths { sum, rows }) }
+}
+
+#[inline(always)]
+pub(crate) fn bar_moves_between_chains(lengths: &[usize], costs: &mut [Vec<f32>; ADVANCES]) {
+    for chain in chains(lengths) {
+        for (advance, costs) in costs.iter_mut().enumerate() {
+            costs[chain.clone()][..advance.min(chain.len())].fill(f32::INFINITY);
+        }
     }
 }
 

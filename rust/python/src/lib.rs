@@ -102,6 +102,11 @@ impl Search {
         let found = without_gil(py, |level| self.0.push(level, frames))?;
         Ok((found.scores.into_pyarray(py).reshape(shape)?, found.lengths.into_pyarray(py).reshape(shape)?))
     }
+
+    fn under_way<'py>(&self, py: Python<'py>) -> (Bound<'py, PyArray1<f32>>, Bound<'py, PyArray1<i64>>) {
+        let found = self.0.under_way();
+        (found.scores.into_pyarray(py), found.lengths.into_pyarray(py))
+    }
 }
 
 #[pyfunction]

@@ -4,10 +4,11 @@ import functools
 
 import numpy as np
 
-from avedge.arrays import Doubles, Floats, Indices
+from avedge.arrays import Doubles, Floats, Indices, unit
 from avedge.features.gesture.channels import BINS, CELLS, Channels
 from avedge.features.observation import Bag
 
+_FLOOR = 1e-6  # added to a length that is divided by
 _POINTS = 1000
 _EMBEDDING_STEPS = 10
 _DIMENSIONS = 64
@@ -47,7 +48,7 @@ def embeddings(maps: Channels) -> Floats:
         pooled = rows @ np.tensordot(moments, stack, 1).reshape(_EMBEDDING_STEPS, CELLS, -1)
         around = columns[:, None] @ pooled.reshape(_EMBEDDING_STEPS, len(offsets), CELLS, -1)
         parts.append(_compact(around[:, None]))
-    return _unit(np.hstack(parts))
+    return unit(np.hstack(parts), _FLOOR)
 
 
 def _points(mass: Floats) -> Points:
@@ -79,7 +80,7 @@ def _patches(stack: Floats, points: Points, side: int, spacing: int, lags: tuple
 
 def _compact(patches: Floats) -> Floats:
     """[count, lags, side, side, bins] to unit rows of the roots' slowest variations. It overwrites them."""
-    return _unit(np.sqrt(patches, out=patches).reshape(len(patches), -1) @ _basis(patches.shape[1:]))
+    return unit(np.sqrt(patches, out=patches).reshape(len(patches), -1) @ _basis(patches.shape[1:]), _FLOOR)
 
 
 @functools.cache
@@ -93,7 +94,7 @@ def _basis(shape: tuple[int, ...]) -> Floats:
         waves = np.kron(np.cos(np.pi * np.outer(np.arange(size), np.arange(size) + 0.5) / size), waves)
         pace = np.add.outer(np.arange(size), pace).ravel()
     kept = np.argsort(pace, kind="stable")[bins // BINS :][:_DIMENSIONS]  # the constant waves only say how strong it is
-    return np.asarray((_unit(waves[kept]) * pace[kept, None] ** 0.3).T, np.float32)
+    return np.asarray((unit(waves[kept], _FLOOR) * pace[kept, None] ** 0.3).T, np.float32)
 
 
 def _paths(flow: Floats, points: Points, reach: int = 5) -> Floats:
@@ -114,7 +115,7 @@ def _paths(flow: Floats, points: Points, reach: int = 5) -> Floats:
         later = later + moves[-1]
     path = np.stack(moves, axis=1)
     path /= np.sqrt(np.sqrt(path[..., :1] ** 2 + path[..., 1:] ** 2) + 0.025)
-    return _unit(path.reshape(len(step), -1), floor=0.2)
+    return unit(path.reshape(len(step), -1), 0.2)
 
 
 def _placed(descriptors: Floats, points: Points, weight: float) -> Floats:
@@ -132,7 +133,3 @@ def _pooling(steps: int, moments: int, width: float) -> Floats:
 def _bell(distance: Doubles | Indices, width: float) -> Floats:
     weights = np.exp(-0.5 * np.square(distance) / width**2)
     return np.where(weights > 1e-4, weights, 0).astype(np.float32)  # denormal numbers are slow
-
-
-def _unit(rows: Floats | Doubles, floor: float = 1e-6) -> Floats:
-    return np.asarray(rows / (np.sqrt(np.vecdot(rows, rows))[..., None] + floor), np.float32)

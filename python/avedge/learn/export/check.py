@@ -21,7 +21,7 @@ from avedge.model.graph_inputs import Arrays, Sources, inputs_for, source_of
 from avedge.model.kernel import Kernel
 from avedge.recognise.clips import segmented
 from avedge.stream.base import final_segments
-from avedge.stream.endpointer import Utterance
+from avedge.stream.utterance import Utterance
 from avedge.stream.voice import VoiceStream
 
 _MOST_PROBES = 8

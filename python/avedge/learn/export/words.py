@@ -19,7 +19,7 @@ from avedge.media.sound import SAMPLE_RATE
 from avedge.model.words.gaussians import Gaussians
 from avedge.model.words.lexicon import SILENCE_STATES
 from avedge.model.words.model import LIPS, VOICE, AcousticModel, WordModel
-from avedge.stream.endpointer import is_audible
+from avedge.stream.utterance import is_audible
 
 _FRAME_TOLERANCE = 0.01  # of their size
 _SNR_TOLERANCE_DB = 0.1

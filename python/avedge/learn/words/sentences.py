@@ -17,7 +17,7 @@ from avedge.media.clips import OTHER, Clip, Found, find_clips
 from avedge.media.decode import clip_sound
 from avedge.media.sound import SAMPLE_RATE
 from avedge.model.words.confidence import Limits
-from avedge.stream.endpointer import is_audible
+from avedge.stream.utterance import is_audible
 
 MAX_WORDS = 200
 MAX_SOUND_S = 2 * 3600  # all of it is held in memory

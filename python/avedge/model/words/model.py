@@ -20,6 +20,7 @@ from avedge.features.lips.tracker import Mouth
 from avedge.media.clips import Clip
 from avedge.media.decode import clip_sound
 from avedge.media.medium import MEDIA, SOUND
+from avedge.media.typed import Phrase
 from avedge.model import file
 from avedge.model.words import confidence
 from avedge.model.words.gaussians import Gaussians
@@ -30,7 +31,8 @@ from avedge.recognise.contract import DEFAULT_SENSITIVITY, Decider, checked_sens
 from avedge.recognise.events import Answer, Event, StreamAnswer
 from avedge.rules import Rulings
 from avedge.stream.base import Update
-from avedge.stream.endpointer import Endpointing, is_audible
+from avedge.stream.endpointer import Endpointing
+from avedge.stream.utterance import is_audible
 
 VOICE, LIPS = "voice", "lips"
 NOTHING = "it has neither sound nor a face"
@@ -52,8 +54,8 @@ class WordAnswer(Answer):
 
     words: str = ""  # the transcript, even if it is in doubt; empty where the speech clearly fits no taught sequence
 
-    def event(self, start_s: float, end_s: float, decided_s: float) -> WordEvent:
-        return WordEvent(**vars(super().event(start_s, end_s, decided_s)), words=self.words)
+    def event(self, start_s: float, end_s: float, decided_s: float, utterance: int) -> WordEvent:
+        return WordEvent(**vars(super().event(start_s, end_s, decided_s, utterance)), words=self.words)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +89,7 @@ class WordModel:
     tag: ClassVar[str] = "words"
     commands_listed: ClassVar[tuple[str, ...]] = ()
     ignored_takes: ClassVar[tuple[str, ...]] = ()
+    phrases: ClassVar[dict[str, tuple[Phrase, ...]]] = {}
     rulings: ClassVar[Rulings] = {}
 
     lexicon: Lexicon

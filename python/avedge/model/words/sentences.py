@@ -10,6 +10,7 @@ from avedge.features.lips.tracker import FRAME_SIDE_PX, Mouth, MouthTracker
 from avedge.media.decode import Picture
 from avedge.media.medium import PICTURE, SOUND
 from avedge.media.sound import SAMPLE_RATE
+from avedge.reasons import MUTED
 from avedge.recognise.contract import Controls, Decider, Decision
 from avedge.stream.base import Segment, Segmenter, Update
 from avedge.stream.voice import VoiceSegmenter
@@ -60,7 +61,7 @@ class SentenceDecoder:
         return []
 
     def _decode(self, segment: Segment, read_s: float, controls: Controls) -> Decision:
-        (samples, speech, _), span_s = segment.source, (segment.start_s, segment.end_s)
+        (samples, speech, *_), span_s = segment.source, (segment.start_s, segment.end_s)
         samples = np.trim_zeros(samples, "b")  # the silence that flushes the encoder would fit no state
         first_s, length_s = segment.end_s - speech.stop / SAMPLE_RATE, len(samples) / SAMPLE_RATE
         mouths = [Mouth(patch, time_s - first_s) for patch, time_s in self._mouths if 0 <= time_s - first_s <= length_s]
@@ -68,5 +69,5 @@ class SentenceDecoder:
             samples, [] if controls.is_muted(PICTURE, *span_s) else mouths, controls.sensitivity
         )
         if controls.is_muted(SOUND, *span_s):
-            answer = replace(answer, command=None, reason="muted")
-        return Decision(answer, *span_s, read_s)
+            answer = replace(answer, command=None, reason=MUTED)
+        return Decision(answer, *span_s, read_s, segment.start_s)
