@@ -42,7 +42,9 @@ def test_each_shipped_encoder_has_a_calibration_and_talk_that_were_made_with_its
 def test_the_takes_move_the_threshold_and_not_the_slopes(classifier):
     shipped = calibration.fitted(VoiceStream(voice_graph("builtin")).recipe.calibration)
     assert classifier.calibration.lines[0].slopes == shipped.other_words.slopes
-    alike, varied = shipped.calibration(np.array([[0.9, 0.8, 0.2, 0.1], [0.6, 0.5, 0.2, 0.1]])).lines[0].raises
+    alike, varied = (
+        shipped.calibration(np.array([[0.9, 0.8, 0.2, 0.1, 0, 0], [0.6, 0.5, 0.2, 0.1, 0, 0]])).lines[0].raises
+    )
     assert alike > varied
 
 
@@ -53,7 +55,7 @@ def test_a_held_out_take_shapes_nothing_that_it_is_tried_on():
 
     def first_takes_measures(takes):
         values = fit_kernel(takes, classes, recipe, 0)[1]
-        references = References(values, classes, folds, folds >= 0, folds < 0, np.arange(12), np.ones(12))
+        references = References(values, classes, folds, folds >= 0, folds < 0, np.arange(12), np.ones(12), folds < 0)
         trials = held_out.from_everything(references, takes, recipe, calibration.fitted("").calibration(), 0)
         (place,) = np.flatnonzero(trials.rows == 0)
         return [*trials.measures.score[place], *trials.measures.closeness[place], *trials.verified[place]]

@@ -92,6 +92,22 @@ def test_a_shared_phrase_alone_means_the_command_that_has_no_gesture():
     assert plain.decide({"voice": phrase, "gesture": says(0, classes=2)}).answer.command == "left"
 
 
+def test_the_gesture_parts_two_priority_commands_that_share_a_phrase():
+    shared, phrase = commands(voice=(0, 0, 1), go="priority", left="priority"), says(0, classes=2)
+    assert [shared.decide({"voice": phrase, "gesture": says(index)}).answer.command for index in (0, 1)] == [
+        "go",
+        "left",
+    ]
+    assert shared.decide({"voice": phrase}).answer.command is None
+
+
+@pytest.mark.parametrize("urgent", ["go", "left"])
+def test_priority_leaves_the_other_command_of_a_shared_phrase_reachable(urgent):
+    shared, phrase = commands(voice=(0, 0, 1), gesture=(-1, 0, 1), **{urgent: "priority"}), says(0, classes=2)
+    assert shared.decide({"voice": phrase}).answer.command == "go"
+    assert shared.decide({"voice": phrase, "gesture": says(0, classes=2)}).answer.command == "left"
+
+
 scores = st.builds(
     lambda llr, quality: Scores(np.array(llr), 0.1, quality),
     st.lists(st.floats(-60, 30), min_size=3, max_size=3),

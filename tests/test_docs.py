@@ -36,7 +36,7 @@ from avedge.live import listen
 from avedge.live.events import Health, LiveEvent, StreamHealth
 from avedge.live.settings import read_settings
 from avedge.media.clips import Clip, find_clips
-from avedge.media.rule_file import parse_rules
+from avedge.media.rule_file import parse as parse_commands
 from rigs import broker, microphone
 from rigs.camera import Camera, install_ribbon
 from rigs.daemon import Daemon
@@ -44,7 +44,7 @@ from rigs.processes import collect, wait_for
 from rigs.takes import DEMO, take
 from talking import TAUGHT, say, write_clip, write_list
 
-pytestmark = pytest.mark.rig("ffmpeg", *microphone.PROGRAMS, *broker.PROGRAMS)
+pytestmark = pytest.mark.rig("ffmpeg", "espeak-ng", *microphone.PROGRAMS, *broker.PROGRAMS)
 
 REPO = Path(__file__).resolve().parents[1]
 RELEASED = REPO / "tests" / "released" / "format-1"
@@ -264,7 +264,7 @@ class Reader:
 
     def toml(self, block):
         Path("shown.toml").write_text(block)
-        assert parse_rules(block, "") if "rule =" in block else read_settings("shown.toml") != read_settings()
+        assert parse_commands(block, "").rulings if "rule =" in block else read_settings("shown.toml") != read_settings()
 
     def text(self, block):
         """A folder of clips."""

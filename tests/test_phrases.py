@@ -31,7 +31,7 @@ def test_someone_new_gives_each_phrase(model, phrase):
     "phrase",
     [
         "don't go",
-        "don't stop",
+        "lock the front door",
         "we could go later",
         "open the",
         "front door",
@@ -49,8 +49,7 @@ def test_part_of_a_phrase_a_changed_word_or_a_command_inside_speech_is_nothing(m
 
 
 def test_a_pause_inside_a_phrase_does_not_give_the_shorter_command(model):
-    heard = commands_in(model, *perform(4, [(1, "go"), (1.62, "home")]))
-    assert heard == ["go home"] or (heard, model.streams["voice"].title) == ([], "builtin")  # which falls just short
+    assert commands_in(model, *perform(4, [(1, "go"), (1.62, "home")])) == ["go home"]
 
 
 @pytest.mark.parametrize("phrase", ["stop, stop, stop", "stop stop stop", "stop " * 20])

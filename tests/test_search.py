@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from avedge import kernels
-from avedge.stream.search import Search, Templates
+from avedge.stream.search import Search
+from avedge.stream.templates import Templates
 
 COSTS, TOLL = (0.1, 0.0, 0.15, 0.4), 0.2
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -41,6 +42,17 @@ def test_each_score_is_that_of_the_best_span_which_ends_there(rng, lengths, widt
             assert_allclose((scores[end - 1, index] - TOLL) * span, max(totals), atol=1e-4)
             if np.isfinite(max(totals)):
                 assert_allclose(totals[end - span], max(totals), atol=1e-4)
+
+
+@given(generators, st.integers(1, 9), st.integers(1, 12))
+def test_the_path_under_way_is_the_best_for_any_beginning_of_the_template(rng, length, count):
+    frames, template = unit(rng.normal(size=(count, 5))), unit(rng.normal(size=(length, 5)))
+    search = kernels.Search(template, [length], COSTS, TOLL)
+    search.push(frames)
+    ((score,), (span,)), gains = search.under_way(), frames.astype(float) @ template.T
+    assert_allclose(
+        (score - TOLL) * span, max(max(best_total(gains[:, : n + 1], count)) for n in range(length)), atol=1e-4
+    )
 
 
 @given(generators, st.lists(st.integers(0, 40), max_size=6))
@@ -77,7 +89,7 @@ def test_a_word_is_found_where_it_lies_at_any_pace(pace):
     search = Search(Templates.of([[said(each, rng) for _ in range(3)] for each in (other, word)]), 1_000)
     spoken = said(word, rng, pace)
     stream = np.concatenate([unit(rng.normal(size=(100, 64))), spoken, unit(rng.normal(size=(100, 64)))])
-    strong = [end for end in range(4, len(stream), 4) if search.push(stream[end - 4 : end], end)]
+    strong = [end for end in range(4, len(stream), 4) if search.push(stream[end - 4 : end], end).max() > 0.55]
     match = search.best(0, len(stream))
     assert match.score > 0.75
     assert abs(match.first - 100) <= 2 and abs(match.end - 100 - len(spoken)) <= 3 / pace  # the last sound

@@ -11,6 +11,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 import avedge
+from avedge.media import rule_file
 from avedge.media.decode import streams_in
 from rigs import browser as browser_rig
 from rigs import microphone as sound_rig
@@ -60,7 +61,7 @@ def test_from_nothing_to_a_recognised_and_corrected_command_by_keyboard(run, mic
                 page.until(lambda: page.texts("#prompt.go") and len(page.texts("#dots .done")) == number - 1)  # noqa: B023
                 give(lesson(command, number))
             page.until_text("#toast", f"3 takes of “{name}” saved")
-        assert page.texts("#commands h3") == [MARKUP, "قف", "Things to ignore"]
+        assert page.texts("#commands h3") == [MARKUP, "قف", "Polite words", "Things to ignore"]
 
         page.use("Play: Take 2 of “قف” by “<b>ana”")
         page.until(lambda: page.js("(v => v.currentTime > 0.2 && v.videoWidth)(document.querySelector('video'))"))
@@ -94,6 +95,35 @@ def test_from_nothing_to_a_recognised_and_corrected_command_by_keyboard(run, mic
         assert not page.errors()
         daemon.process.terminate()
         page.until_text("#lost", "does not answer")
+
+
+@pytest.mark.rig(*browser_rig.PROGRAMS, "espeak-ng")
+def test_a_command_is_typed_trained_heard_and_deleted(run, microphone, tmp_path):
+    daemon = run(*WEB, "--voice", "builtin", model=(clips := tmp_path / "clips"))
+    with Browser() as page:
+        page.driver.get(Client.of(daemon).url)
+        page.until(lambda: page.texts(".streams .pill")[:1] == ["Working"] and page.texts("#first-steps"))
+        page.tab_to("A new command")
+        page.press("come here", Keys.ENTER)
+        page.until(lambda: page.focused() == "Record “come here”")
+        page.use("Type “come here”")
+        page.press(Keys.END, Keys.ENTER, "<b>this way", Keys.TAB, "xx", Keys.ENTER)
+        page.until_text("#toast", "no language 'xx'")
+        page.until(lambda: page.texts("#phrases"))
+        page.tab_to("Language, such as en, de or ar")
+        page.press("en", Keys.ENTER)
+        page.until_text("#commands", "Typed: “come here”, “<b>this way”")
+        page.use("Train")
+        page.until_text("#train-status", "Now running with 1 command")
+        page.until_text("#commands", "Learned")
+        microphone.play(lesson("come here", 1).sound)
+        assert daemon.until_events(1) == ["come here"]
+        page.use("Edit “come here”")
+        page.use("Delete command")
+        page.until(lambda: rule_file.read_phrases(clips) == {"come here": ()})
+        page.until_text("#toast", "Deleted")
+        page.use("Undo")
+        page.until_text("#commands", "Typed: “come here”")
 
 
 @pytest.mark.rig(*browser_rig.PROGRAMS)

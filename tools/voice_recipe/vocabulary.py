@@ -1,5 +1,6 @@
 """Words and phrases by people whom the encoders have not heard, as takes and as trials in a lived-in room."""
 
+import difflib
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,21 +13,27 @@ from numpy.random import Generator
 
 from avedge import kernels
 from avedge.arrays import Floats
+from avedge.features.voice.streaming import BLOCK_SAMPLES, BLOCK_STEPS, STEP_S, StreamEncoder, stream_graph
 from avedge.media.sound import SAMPLE_RATE
+from avedge.media.typed import Phrase, Reading
 from avedge.primitives import STEP_COSTS
 from avedge.stream.base import Segment
-from voice_recipe import degrade, material, words
+from avedge.stream.utterance import Utterance
+from voice_recipe import degrade, material, sources, words
 from voice_recipe.conditions import Conditions, Setting, one_of
 from voice_recipe.corpus import aligner, utterances_in
+from voice_recipe.sources import MEASURED_WORDS
 from voice_recipe.stages import Stages
 
 SPEAKERS = 12  # of each word
 READER = "espeak-ng"  # in another of its voices each time
 SYNTHETIC = (READER, *words.PIPER_VOICES)
+TYPED = "typed"
 _CANDIDATES = 24
 _REPEATS = 6  # by a synthetic voice, which stands for a user who teaches and uses a model alone
 _REPEATED_WORDS = 40
 _FAMILIES, _READINGS = 7, 7
+_MINIMAL_PAIRS = 36  # of which Piper's voices read every third
 _LEAD_SAMPLES = 20_000
 
 
@@ -67,7 +74,34 @@ def tokens(data: Path, stages: Stages) -> list[Token]:
     phrases = [" ".join(parts) for _ in range(_FAMILIES) for parts in _family(texts, rng.integers(3, 9), rng)]
     read = [Token(text, READER, words.espeak(text, rng)) for text in phrases + texts[::4] for _ in range(_READINGS)]
     repeated = stages.in_shards("repeated", texts[:: len(texts) // _REPEATED_WORDS], _repeated, 5)
-    return single + spliced + read + repeated
+    pairs = _minimal_pairs([each.text for each in sources.sentences(data, held_out=True)], rng)
+    read += [Token(text, READER, words.espeak(text, rng)) for pair in pairs for text in pair for _ in range(_READINGS)]
+    repeated += stages.in_shards("repeated-pairs", [text for pair in pairs[::3] for text in pair], _repeated, 4)
+    typed = [
+        Token(text, TYPED, reading.sound())
+        for text in sorted({each.text for each in single + spliced})
+        for reading in Reading(Phrase.of(text, "en")).in_every_voice()
+    ]
+    return single + spliced + read + repeated + typed
+
+
+def _minimal_pairs(sentences: list[str], rng: Generator) -> list[tuple[str, str]]:
+    """A few words of a sentence, and the same with one syllable of one of them changed, or one put in front."""
+    sounds = {word: _sound_of(word).split() for sentence in sentences for word in sentence.split()}
+    sounds = {word: own for word, own in sorted(sounds.items()) if word not in MEASURED_WORDS and word.isalpha()}
+
+    def differ_little(first: list[str], second: list[str]) -> bool:
+        shared = sum(block.size for block in difflib.SequenceMatcher(None, first, second).get_matching_blocks())
+        return shared >= len(first) / 2 and 2 <= len(first) + len(second) - 2 * shared <= 4
+
+    pairs = list[tuple[str, str]]()
+    while len(pairs) < _MINIMAL_PAIRS:
+        said = one_of(sentences, rng).split()[rng.integers(3) :][: rng.integers(3, 6)]
+        if len(said) < 3 or any(word not in sounds for word in said) or len(said[at := rng.integers(len(said))]) <= 3:
+            continue
+        if others := [word for word, own in sounds.items() if len(word) > 3 and differ_little(sounds[said[at]], own)]:
+            pairs.append((" ".join(said), " ".join([*said[:at], one_of(others, rng), *said[at + 1 :]])))
+    return pairs
 
 
 def is_near(first: str, second: str) -> bool:
@@ -88,9 +122,14 @@ def _family(texts: list[str], length: np.integer[Any], rng: Generator) -> list[l
 def heard(conditions: Conditions, some: Sequence[Token]) -> list[Heard]:
     rng, found = np.random.default_rng(len(some[0].sound)), []
     for token in some:
+        if token.speaker == TYPED:
+            found += [Heard(token.text, TYPED, each, []) for each in utterances_in(token.sound)[:1]]
+            continue
         quiet = Setting(rng.random() < 0.3, rng.uniform(25, 50), None)
         paced = [degrade.at_pace(token.sound, np.exp(rng.triangular(-0.5, 0, 0.2))), token.sound]
         trials = [segment_of(sound, Setting.random(rng), conditions, rng) for sound in paced]
+        if " " in token.text:  # a near phrase is most like a command where little else disturbs it
+            trials.append(segment_of(token.sound, quiet._replace(in_room=False), conditions, rng))
         if take := segment_of(token.sound, quiet, conditions, rng):
             found.append(Heard(token.text, token.speaker, take, [*filter(None, trials)]))
     return found
@@ -109,6 +148,24 @@ def short_talk(data: Path, stages: Stages, count: int) -> list[Segment]:
         if parts and (segment := segment_of(piece.part(one_of(parts, rng)), setting, surroundings, rng)):
             found.append(segment)
     return found
+
+
+def long_talk(data: Path, stages: Stages) -> Utterance:
+    """All of the held-out talk in which no word of the vocabulary is said, as the stream hears it."""
+    rng, surroundings = np.random.default_rng(0), conditions(data, stages)
+    pieces = [each for each in material.held_out(data, stages).background_talk if "librispeech" not in each.speaker]
+    sounds = [
+        surroundings.heard(
+            np.concatenate([each.sound for each in pieces[at : at + 8]]), Setting(rng.random() < 0.3, 35, None), rng
+        )
+        for at in range(0, len(pieces), 8)
+    ]
+    sound, encoder = np.concatenate(sounds) * np.float32(0.03), StreamEncoder(stream_graph())
+    blocks = sound[: len(sound) // BLOCK_SAMPLES * BLOCK_SAMPLES].reshape(-1, BLOCK_SAMPLES)
+    rest = np.zeros((BLOCK_STEPS, encoder.width), np.float32)
+    steps = np.concatenate([each.embeddings if each else rest for each in map(encoder.push, blocks)])
+    steps = steps[encoder.delay_steps[0] :]
+    return Utterance(sound, slice(0, len(sound)), steps, np.ones(len(steps), bool), np.arange(len(steps)) * STEP_S)
 
 
 def segment_of(dry: Floats, setting: Setting, conditions: Conditions, rng: Generator) -> Segment | None:
@@ -149,4 +206,4 @@ def _repeated(texts: Sequence[str]) -> list[Token]:
     rng = np.random.default_rng(0)
     voices = [voice for voice in words.PIPER_VOICES for _ in range(_REPEATS)]
     said = [Token(text, voice, words.piper(text, voice, rng)) for text in texts for voice in voices]
-    return [each for each in said if 2_900 < len(each.sound) < 16_000]
+    return [each for each in said if 2_900 < len(each.sound) < 16_000 * len(each.text.split())]

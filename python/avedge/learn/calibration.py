@@ -18,6 +18,7 @@ from avedge.learn.likeness import AT_MEAN_DISTANCE
 from avedge.learn.svms import fit_svms
 from avedge.model.calibration import Calibration, Line
 from avedge.model.classifier import IGNORED, Classifier, Svms
+from avedge.model.decision import Fusion
 from avedge.model.dtw import DtwTerm
 from avedge.model.kernel import Kernel
 from avedge.stream.recipe import Recipe, Shares
@@ -42,8 +43,9 @@ class FittedLine:
     take_slopes: dict[str, float]  # of OF_THE_TAKES
     threshold: float
 
-    def given(self, of_takes: Doubles) -> Line:
-        offsets = of_takes @ [self.take_slopes.get(name, 0) for name in OF_THE_TAKES]
+    def given(self, of_takes: Doubles, raises: Doubles | float = 0.0) -> Line:
+        """`raises` are LLRs."""
+        offsets = of_takes @ [self.take_slopes.get(name, 0) for name in OF_THE_TAKES] - raises / _SHARPNESS
         return Line(self.slopes, self.threshold, _SHARPNESS, tuple((-offsets).tolist()))
 
 
@@ -54,14 +56,18 @@ class Fitted:
     ranking: dict[str, float]
     other_words: FittedLine
     near_phrase: FittedLine  # the command with one word changed, added or left out
+    talk: FittedLine  # a span of it, for a command that is heard anywhere
 
     def calibration(self, of_takes: Doubles | None = None) -> Calibration:
         of_takes = np.zeros((1, len(OF_THE_TAKES))) if of_takes is None else of_takes
         lines = self.other_words.given(of_takes), self.near_phrase.given(of_takes), _UNLIKE_IGNORED
         return Calibration(self.ranking, lines)
 
-    def anywhere(self, of_takes: Doubles) -> Calibration:
-        return self.calibration(of_takes)
+    def anywhere(self, of_takes: Doubles, priority: NDArray[np.bool_]) -> Calibration:
+        """Talk gives so many spans that priority gets no allowance in it. A wake phrase moves nothing, so a near
+        phrase may pass for one."""
+        talk = self.talk.given(of_takes, priority * Fusion.priority_allowance)
+        return Calibration(self.ranking, (talk, self.near_phrase.given(of_takes, ~priority * -_STEEP), _UNLIKE_IGNORED))
 
 
 @cache
@@ -126,11 +132,17 @@ def raised_by_talk(classifier: Classifier, talk: list[Floats]) -> tuple[Classifi
         own = members[members >= 0]
         alike = sum(utterances.similarities(kernel.dtw.templates[row]) for row in own[:: -(-len(own) // 3)])
         tried.update(np.argsort(alike)[-_TRIED_TALK:].tolist())
-    llrs = np.stack([classifier.score(observation_of(talk[index], 1.0)).llrs for index in sorted(tried)])
-    needed = np.maximum(np.sort(llrs, axis=0)[-2], 0)
-    line, *others = classifier.calibration.lines
-    line = replace(line, raises=tuple((line.raises + np.minimum(needed, _MOST_RAISE) / line.scale).tolist()))
-    return replace(classifier, calibration=replace(classifier.calibration, lines=(line, *others))), needed
+    measured = [classifier.measure(observation_of(talk[index], 1.0)) for index in sorted(tried)]
+
+    def raised(calibration: Calibration) -> tuple[Calibration, Doubles]:
+        llrs = np.concatenate([calibration.llrs(each.measures, each.verified[None], np.ones(1)) for each in measured])
+        needed, (line, *others) = np.maximum(np.sort(llrs, axis=0)[-2], 0), calibration.lines
+        line = replace(line, raises=tuple((line.raises + np.minimum(needed, _MOST_RAISE) / line.scale).tolist()))
+        return replace(calibration, lines=(line, *others)), needed
+
+    calibration, needed = raised(classifier.calibration)
+    anywhere = classifier.anywhere and raised(classifier.anywhere)[0]
+    return replace(classifier, calibration=calibration, anywhere=anywhere), needed
 
 
 def by_shares(shares: Shares, classes: np.ndarray, taught: Trials, untaught: Trials | None) -> Calibration:

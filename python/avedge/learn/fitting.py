@@ -23,7 +23,7 @@ from avedge.model.classifier import IGNORED, Classifier
 from avedge.model.commands import DEFAULT_METHOD, CommandModel
 from avedge.model.decision import Commands
 from avedge.model.kernel import Kernel
-from avedge.rules import BOTH, ONLY
+from avedge.rules import BOTH, ONLY, PRIORITY
 from avedge.stream.base import Lesson, Stream
 from avedge.stream.recipe import Recipe, Shares
 
@@ -113,7 +113,7 @@ def _fit_default(
         _check_rules(commands)
         classifiers, notes = {}, []
         for stream, compared in streams.items():
-            classifiers[stream], doubts = _classifier(stream, compared, classes[stream], takes, names, seed)
+            classifiers[stream], doubts = _classifier(stream, compared, commands, takes, seed)
             notes += (
                 advice.on_likeness(stream, tuple(map(fillers.shown, names)), compared.likeness.same, classes) + doubts
             )
@@ -189,9 +189,10 @@ def _check_rules(commands: Commands) -> None:
 
 
 def _classifier(
-    stream: str, compared: _Compared, classes: Indices, takes: list[Take], names: tuple[str, ...], seed: int
+    stream: str, compared: _Compared, commands: Commands, takes: list[Take], seed: int
 ) -> tuple[Classifier, list[str]]:
     """With advice on the takes that look mislabelled, and on the commands that talk may set off."""
+    classes, names = np.array(commands.classes[stream]), commands.names
     recipe, count, dtw = compared.recipe, int(classes.max()) + 1, compared.kernel.dtw
     references = replace(compared.references, classes=np.append(classes, IGNORED)[compared.references.classes])
     assert dtw
@@ -209,9 +210,9 @@ def _classifier(
         classifier, taught, of_takes = calibration.uncalibrated(
             compared.kernel, references, compared.observations, recipe, fitted.calibration(), seed
         )
-        classifier = replace(
-            classifier, calibration=fitted.calibration(of_takes), anywhere=fitted.anywhere(of_takes), prefixes=prefixes
-        )
+        priority = np.isin(np.arange(count), classes[[commands.rules.get(name) == PRIORITY for name in names]])
+        anywhere = fitted.anywhere(of_takes, priority)
+        classifier = replace(classifier, calibration=fitted.calibration(of_takes), anywhere=anywhere, prefixes=prefixes)
         classifier, needed = calibration.raised_by_talk(classifier, calibration.bundled_talk(recipe.calibration))
         notes += advice.on_safety(class_names, classifier.lengths_s, needed)
     tried, truths = [takes[index] for index in references.takes[taught.rows]], references.classes[taught.rows]

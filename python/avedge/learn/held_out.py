@@ -12,8 +12,9 @@ from avedge.arrays import Doubles, Floats, Indices
 from avedge.features.observation import Observation
 from avedge.learn.kernel_fit import fit_kernel
 from avedge.learn.svms import fit_svms
-from avedge.model.calibration import VERIFIED, Calibration, Measures
+from avedge.model.calibration import Calibration, Measures
 from avedge.model.classifier import IGNORED, measure
+from avedge.model.dtw import VERIFIED
 from avedge.stream.recipe import Recipe
 
 _MOST_COMMAND_GROUPS = 5

@@ -13,6 +13,7 @@ from avedge.learn.sources import phrases_in
 from avedge.learn.takes import are_transcripts
 from avedge.learn.words.settings import WordSettings
 from avedge.media.clips import NO_COMMANDS, OTHER
+from avedge.media.rule_file import Phrases
 from avedge.model.commands import DEFAULT_METHOD
 from avedge.model.file import load
 from avedge.recognise.contract import Model
@@ -56,7 +57,7 @@ def train(
     if words:
         raise SettingError(f"{clips}: has commands; leave out the options that are for connected words")
     names = {clip.command for clip in found[0] if clip.command} - NO_COMMANDS
-    inherited, notes = _inheritance(replaces)
+    inherited, notes = _inheritance(replaces, phrases := phrases_in(found[0]))
     rulings = setup.rulings(clips, names, inherited)
     takes, streams = setup.read(clips, progress, found)
     rules = in_force(rulings)
@@ -80,15 +81,16 @@ def train(
         digest(path) for t in takes if t.command == OTHER and t.examples and (path := t.clip.audio or t.clip.video)
     }
     model = replace(model, advice=(*notes, *model.advice), rule_history=rulings, ignored_takes=tuple(sorted(ignored)))
-    return replace(model, phrases=phrases_in(found[0]))
+    return replace(model, phrases=phrases)
 
 
-def _inheritance(path: str | Path | None) -> tuple[Rulings, list[str]]:
-    """The rulings of the model that is replaced, or a note on why there are none."""
+def _inheritance(path: str | Path | None, phrases: Phrases) -> tuple[Rulings, list[str]]:
+    """The rulings of the model that is replaced; and notes on why there are none, or on typed phrases that go."""
     if path is None or not Path(path).is_file() or not Path(path).stat().st_size:
         return {}, []
     try:
         old = load(path)
     except ModelFileError:
         return {}, ["The file that this model replaces could not be read, so no rule was taken over from it"]
-    return old.rulings, []
+    gone = [repr(each.text) for name, own in old.phrases.items() for each in own if each not in phrases.get(name, ())]
+    return old.rulings, [f"No longer typed: {', '.join(gone)}. To keep a phrase, give --say again"] * bool(gone)

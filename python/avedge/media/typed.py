@@ -73,6 +73,10 @@ def speak(text: str, voice: str, pitch: int, words_per_minute: int) -> Floats:
     return np.concatenate([samples, resampler.flush()])
 
 
+def is_installed() -> bool:
+    return bool(shutil.which(PROGRAM))
+
+
 def check(language: str) -> None:
     """Raises unless the language can be spoken here."""
     _accents(language)

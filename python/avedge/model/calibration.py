@@ -8,9 +8,9 @@ import numpy as np
 
 from avedge import primitives
 from avedge.arrays import Doubles
+from avedge.model.dtw import VERIFIED
 
 OF_EACH_CLASS = ("score", "lead", "closeness")
-VERIFIED = ("consensus", "weakest")  # as `DtwTerm.verify` gives them
 MEASURES = (*OF_EACH_CLASS, "ignored", *VERIFIED, "noise")  # which is 1 less the quality
 
 

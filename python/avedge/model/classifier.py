@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from avedge import primitives, timing
 from avedge.arrays import Doubles, Floats, Indices
 from avedge.features.observation import Observation
-from avedge.model.calibration import VERIFIED, Calibration, Measures
+from avedge.model.calibration import Calibration, Measures
+from avedge.model.dtw import VERIFIED
 from avedge.model.kernel import Kernel
 
 IGNORED = -1  # the class of references that are no command

@@ -10,6 +10,16 @@ from avedge import primitives
 from avedge.arrays import Doubles, Floats, Indices
 from avedge.primitives import STEP_COSTS
 
+VERIFIED = (
+    "consensus",  # the mean similarity to the references' consensus, in which one person's habits cancel out
+    "weakest",  # the lowest similarity of any part, in either direction: a word may be changed, added or left out
+    "weakest_fit",  # the negative logarithm of that part's distance,
+    "typical_fit",  # and of the median frame's, beside which it stands out
+    "shortness",  # the logarithm of how much shorter it is than the references, if it is
+    "log_steps",
+)
+_LEAST_DISTANCE = 0.05
+
 
 @dataclass(frozen=True)
 class DtwTerm:
@@ -20,7 +30,7 @@ class DtwTerm:
     lengths: Indices
     step_costs: tuple[float, ...] = STEP_COSTS
     least_similarity: float = -0.2  # also that of a template too long to have any path
-    part_steps: int = 10  # about a syllable
+    part_steps: int = 6  # a short syllable
     backward_templates: int = 3  # the nearest, which must each be found whole in the segment
 
     @classmethod
@@ -42,11 +52,9 @@ class DtwTerm:
         return np.maximum(scores, self.least_similarity)
 
     def verify(self, embeddings: Floats, nearest_first: Indices) -> Doubles:
-        """Two closer looks at some references; -1 stands for none.
+        """Closer looks at some references, in the order of VERIFIED; -1 stands for no reference.
 
-        The first is the mean similarity to their consensus, in which one person's habits cancel out. The second is
-        the lowest similarity of any part, in either direction, which shows a word that was changed, added or left out.
-        It holds a frame against a match only as far as the encoder is sure of that frame, which its norm says.
+        A frame counts against a part's match only as far as the encoder is sure of that frame, which its norm says.
         """
         lengths, real = primitives.take(self.lengths, nearest_first), nearest_first >= 0
         starts = primitives.take(np.cumsum(self.lengths) - self.lengths, nearest_first)
@@ -61,14 +69,19 @@ class DtwTerm:
         forwards = np.vecdot(embeddings, consensus) / (np.sqrt(np.vecdot(consensus, consensus)) + 1e-9)
 
         few = slice(self.backward_templates)
+        steps = durations[0].astype(float)
+        shortness = np.log(np.maximum((lengths * real).sum().astype(float) / real.sum().astype(float) / steps, 1))
         gains, lengths, durations, real = gains[few], lengths[few], durations[few], real[few]
         norms = np.sqrt(np.vecdot(embeddings, embeddings))
         at_best = np.sqrt(np.vecdot(templates[few], templates[few]))[:, :, None] * norms
         paths, found = primitives.dtw_paths(gains, lengths, durations, self.step_costs)
         backwards = np.take_along_axis(gains + 1 - at_best, paths[..., None], 2)[..., 0] * found[:, None]
         best_backwards = np.where(real, self._weakest_parts(backwards, lengths), -np.inf).max()
-        weakest = np.minimum(self._weakest_parts((forwards + 1 - norms)[None], durations[:1])[0], best_backwards)
-        return np.stack([forwards.astype(float).mean(), weakest])
+        held = forwards + 1 - norms
+        weakest = np.minimum(self._weakest_parts(held[None], durations[:1])[0], best_backwards)
+        typical = primitives.take(np.sort(held), durations[0] // 2).astype(float)
+        fits = [-np.log(_LEAST_DISTANCE + np.maximum(1 - each, 0)) for each in (weakest, typical)]
+        return np.stack([forwards.astype(float).mean(), weakest, *fits, shortness, np.log(steps)])
 
     def _weakest_parts(self, similarities: Floats, lengths: Indices) -> Doubles:
         """For each row, the lowest mean over a part within its length."""

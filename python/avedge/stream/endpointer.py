@@ -121,8 +121,8 @@ class Endpointer:
         speech, found, (given_end, start_s) = self.speech, [], self._given
         if speech is None or speech.first >= given_end:
             found += self.closed()
-            self.active_since_s, self._given = None, (0, 0.0)
-            self._closing = self._bridged = self._close
+            self.active_since_s, self._given, self._closing = None, (0, 0.0), self._close
+            self._bridged = self._bridged if speech and not given_end else self._close
             if speech is None:
                 return found
             start_s = self.time_s(speech.first)
@@ -131,6 +131,8 @@ class Endpointer:
             self._pauses.append(self.known - self._lull)
         if quiet < self._pause or (quiet < self._close and not self._paused and self._sounds_on(speech)):
             self._paused, self.active_since_s = None, start_s
+            # The sound that holds it open may be the start of a word, which is marked a little later.
+            self._bridged = max(self._bridged, quiet + self._pause)
             return found
         self.active_since_s = None
         if not self._paused and (proposal := propose(speech)):
@@ -141,7 +143,7 @@ class Endpointer:
             found.append(self._paused)
         if quiet >= self._closing:
             found += self.closed()
-            self._closed_until = speech.end + self._close // 3
+            self._bridged, self._closed_until = self._close, speech.end + self._close // 3
         return found
 
     def closed(self) -> list[Segment]:

@@ -24,10 +24,11 @@ from avedge.stream.endpointer import ENDPOINTING, Endpointing, steps_in
 from avedge.stream.pieces import pieces_of
 from avedge.stream.proposer import Proposer
 from avedge.stream.recipe import DTW, Recipe
-from avedge.stream.templates import TEMPLATES, Templates
+from avedge.stream.templates import TEMPLATES, Templates, similarity
 from avedge.stream.utterance import Utterance, is_audible
 
 LONGEST_PAUSE_S = 1.6  # within a take
+_REPEATED = 0.55  # utterances of a take that are this alike are one phrase, said again
 _BREAK_S = 0.25  # sound this far from where it was expected is not joined to what came before
 _DRIFT_S = 0.005  # below this, timestamps only differ by their rounding
 _RECIPE = Recipe({BAG: 128}, {BAG: 1, DTW: 4}, svm_c=10, calibration="", drops_outliers=True, has_prefixes=True)
@@ -185,18 +186,16 @@ class VoiceStream(Stream):
             return None
         if ignored or not said:
             return Lesson([Example(self.embed(segment)) for segment in said])
-        main = self.lesson_of(said[0], augment=augment)
-        if len(said) == 1:
+        loudest, *others = said
+        main = self.lesson_of(loudest, augment=augment)
+        if all(similarity(loudest.source.embeddings, each.source.embeddings) > _REPEATED for each in others):
             return main
-        patient = VoiceSegmenter(replace(self.endpointing, close_s=LONGEST_PAUSE_S))
-        middle_s = (said[0].start_s + said[0].end_s) / 2
-        around = [each for each in final_segments(patient.read(clip)) if each.start_s < middle_s < each.end_s]
-        if (
-            not around
-            or around[0].end_s - around[0].start_s < said[0].end_s - said[0].start_s + self.endpointing.close_s
-        ):
-            return main
-        return self.lesson_of(around[0], augment=augment)._replace(part=main if main.examples else None)
+        patient = final_segments(VoiceSegmenter(replace(self.endpointing, close_s=LONGEST_PAUSE_S)).read(clip))
+        for whole in patient:
+            held = [each for each in said if whole.start_s < (each.start_s + each.end_s) / 2 < whole.end_s]
+            if loudest in held and len(held) > 1:
+                return self.lesson_of(whole, augment=augment)._replace(part=main if main.examples else None)
+        return main
 
     def lesson_of(self, segment: Segment, *, augment: bool) -> Lesson:
         least_steps = steps_in(self.endpointing.pause_s)

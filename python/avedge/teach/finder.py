@@ -17,7 +17,7 @@ from avedge.stream.base import Update
 from avedge.stream.endpointer import Endpointing
 from avedge.stream.gesture import GestureSegmenter
 from avedge.stream.movements import Pauses
-from avedge.stream.voice import VoiceSegmenter
+from avedge.stream.voice import LONGEST_PAUSE_S, VoiceSegmenter
 
 READY, GO, BUSY = "ready", "go", "busy"
 MARGIN_S = 0.6  # of rest, kept on either side
@@ -25,9 +25,9 @@ PATIENCE_S = 10.0  # for a take to begin
 LONGEST_S = 10.0
 _READY_S = 1.5, 4.0  # at least, for the hand to leave the keyboard; at most, if it never gets calm
 _CALM_S = 0.4
-_SHORTEST_WORD_S = 0.2
 
 _SILENT = f"the microphone {ONLY_ZEROS}"
+_TOO_LONG = f"it went on for too long; keep to {Endpointing.longest_s:g} s, then pause"
 _DARK = "the picture is too dark; add light, or record the voice alone"
 _RESTLESS = "the movement never stopped; keep still before and after the gesture, or record the voice alone"
 
@@ -121,14 +121,14 @@ class TakeFinder:
             if self._anything:
                 return self._judge(attempt, first_s, now_s - MARGIN_S)
             if talking_s or said:
-                return Verdict(None, f"it went on for too long; keep to {Endpointing.longest_s:g} s, then pause")
+                return Verdict(None, _TOO_LONG)
             return Verdict(None, self._why_nothing(attempt, now_s))
         if spans and not active and (said or not needs_phrase):
             end_s = max(end_s for _, end_s in spans)
             both = len(self._streams) > 1
             awaited = both and not (said and moved)
             rest_s = Fusion.window_s if awaited else Pauses.hold_s
-            if now_s - end_s >= rest_s:
+            if now_s - end_s >= rest_s and now_s - max(said.values(), default=-np.inf) >= LONGEST_PAUSE_S:
                 return self._judge(attempt, min(start_s for start_s, _ in spans), end_s)
         elif first_s is None and now_s - attempt.go_s > PATIENCE_S:
             return Verdict(None, self._why_nothing(attempt, now_s))
@@ -143,8 +143,8 @@ class TakeFinder:
             return Verdict(None, _DARK)
         if self._anything:
             return Verdict(footage, "something to ignore")
-        if sum(until_s - since_s >= _SHORTEST_WORD_S for since_s, until_s in said.items()) > 1:
-            return Verdict(None, "it had a pause, or another sound beside it; say it in one go")
+        if said and max(said.values()) - min(said) > Endpointing.longest_s:
+            return Verdict(None, _TOO_LONG)
         if said:
             speech = self._ring.cut(min(said) - 0.1, max(said.values())).sounds
             if levels.clipped_share(np.concatenate([sound.samples for sound in speech])) > levels.CLIPPED_SHARE:

@@ -17,7 +17,7 @@ from avedge.files import write_atomically
 from avedge.limits import MAX_COMMANDS
 from avedge.media.clips import (
     MEDIA_SUFFIXES,
-    OTHER,
+    NO_COMMANDS,
     Clip,
     as_label,
     find_clips,
@@ -64,14 +64,14 @@ class ClipFolder:
             return [], [] if "holds no clips" in str(error) else list(error.problems)
 
     def commands(self) -> set[str]:
-        return {label for each in self._subfolders(self.root) if (label := folder_label(each.name))} - {OTHER}
+        return {label for each in self._subfolders(self.root) if (label := folder_label(each.name))} - NO_COMMANDS
 
     def command(self, text: str) -> str:
         """The name as the folder already spells it, if it does."""
         name = checked_name(text)
         if known := self._match([self.root], name):
             return folder_label(known.name) or name
-        if name != OTHER and sum(each.name != OTHER for each in self._subfolders(self.root)) >= MAX_COMMANDS:
+        if name not in NO_COMMANDS and len(self.commands()) >= MAX_COMMANDS:
             raise SettingError(f"{self.root}: holds the limit of {MAX_COMMANDS} commands; remove one first")
         return name
 

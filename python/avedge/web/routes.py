@@ -38,6 +38,7 @@ def _actions(studio: Studio) -> dict[str, Callable[[_Body], object]]:
         "sensitivity": lambda body: setattr(studio.engine, "sensitivity", body("value", int | float)),
         "name": lambda body: studio.add_name(body("kind", str), body("name", str)),
         "rule": lambda body: studio.choose_rule(body("command", str), body("rule", str | None)),
+        "type": lambda body: studio.type_phrases(body("command", str), body.texts("texts"), body("language", str)),
         "record": lambda body: studio.record(
             body("command", str), body("person", str | None), body.texts("streams"), body("count", int)
         ),

@@ -14,8 +14,8 @@ from avedge.errors import AvedgeError, ClipError, SettingError
 from avedge.limits import MAX_COMMANDS
 from avedge.live.engine import Engine
 from avedge.live.sources.device import ABSENT, FROZEN
-from avedge.media import rule_file
-from avedge.media.clips import OTHER, Clip, spelling_key
+from avedge.media import rule_file, typed
+from avedge.media.clips import FILLER, NO_COMMANDS, OTHER, Clip, spelling_key
 from avedge.media.medium import MEDIA, SOUND, Piece
 from avedge.rules import in_force
 from avedge.teach.finder import READY
@@ -27,6 +27,7 @@ from avedge.web.view import View
 Facts = dict[str, Any]
 
 _PLAYING_MUTE_S = 1.5  # the page renews it several times a second
+_MOST_PHRASES = 50
 
 
 class Studio:
@@ -71,33 +72,41 @@ class Studio:
     def library(self) -> Facts:
         (clips, problems), model = self.folder.clips(), self.trainer.model
         taught = model if model and model.commands_listed else None
-        takes: dict[str, list[Facts]] = {name: [] for name in (*(taught.names if taught else ()), OTHER)}
+        takes: dict[str, list[Facts]] = {name: [] for name in (*(taught.names if taught else ()), *NO_COMMANDS)}
         for clip in clips:
             assert clip.command and clip.audio
             take = {"id": self._id(clip.audio), "file": clip.audio.name, "person": clip.person, "path": clip.name}
             takes.setdefault(clip.command, []).append(take)
         learned, old_rules = (taught.takes, in_force(taught.rulings)) if taught else ({}, {})
+        old_phrases = taught.phrases if taught else {}
         try:
             with self._one_change:
                 self.trainer.keep_rules()  # a deploy may have brought another model
-            rules = self.trainer.rules()
+            rules, stored = self.trainer.rules(), rule_file.read_phrases(self.folder.root)
         except ClipError as error:
-            rules, problems = old_rules, [str(error), *problems]
+            rules, stored, problems = old_rules, old_phrases, [str(error), *problems]
+        phrases = {name: own for name, own in rule_file.spelt_as(stored, takes).items() if own}
         changed = self._changed_since_training(clips)
-        commands = [
-            {
+        changed |= {n for n in {*phrases, *old_phrases} if {*phrases.get(n, ())} != {*old_phrases.get(n, ())}}
+
+        def facts(name: str) -> Facts:
+            return {
+                "typed": [asdict(each) for each in phrases.get(name, ())],
+                "known": name in learned,
                 "name": name,
                 "takes": takes.get(name, []),
                 "rule": rules.get(name),
                 "learned": learned.get(name, 0),
                 "changed": name in changed or rules.get(name) != old_rules.get(name),
             }
-            for name in sorted({*takes, *self._added["command"].values()} - {OTHER}, key=spelling_key)
-        ]
+
+        names = {*takes, *phrases, *self._added["command"].values()} - NO_COMMANDS
         people = {*filter(None, (clip.person for clip in clips)), *self._added["person"].values()}
         return {
-            "commands": commands,
-            "other": {"name": OTHER, "takes": takes[OTHER]},
+            "commands": [*map(facts, sorted(names, key=spelling_key))],
+            "other": facts(OTHER),
+            "filler": facts(FILLER),
+            "languages": typed.languages() if typed.is_installed() else {},
             "people": sorted(people, key=spelling_key),
             "problems": problems[:20],
             "obstacle": self.trainer.obstacle(),
@@ -124,6 +133,23 @@ class Studio:
     def choose_rule(self, command: str, rule: str | None) -> None:
         with self._change():
             self.trainer.choose_rule(self._command(command), rule)
+
+    def type_phrases(self, command: str, texts: list[str], language: str) -> None:
+        """In place of those that it has. A phrase that stays keeps its language, unless that of all is changed."""
+        new = [typed.Phrase.of(text, language) for text in dict.fromkeys(texts) if text.strip()]
+        if len(new) > _MOST_PHRASES:
+            raise SettingError(f"that is over {_MOST_PHRASES} phrases for one command; type fewer")
+        if new and typed.is_installed():  # otherwise a laptop will speak them
+            typed.check(new[0].language)
+
+        def change(stored: rule_file.Phrases) -> rule_file.Phrases:
+            old = rule_file.spelt_as(stored, [name]).get(name, ())
+            kept = {each.text: each for each in old if new and old[0].language == new[0].language}
+            return {name: tuple(kept.get(each.text, each) for each in new)}
+
+        with self._change():
+            name = self._command(command)
+            rule_file.change_phrases(self.folder.root, change)
 
     def note_playing(self) -> None:
         """The robot may hear the page's loudspeaker. A longer mute of its own stays."""

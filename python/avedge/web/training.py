@@ -18,7 +18,7 @@ from avedge.live.sources.child import python_process
 from avedge.live.sources.wire import DeviceError
 from avedge.media.clips import OTHER, Clip
 from avedge.media.medium import SOUND
-from avedge.media.rule_file import keep_rules, read_rules, spelt_as
+from avedge.media.rule_file import change_phrases, keep_rules, read_rules, spelt_as
 from avedge.model.file import load
 from avedge.recognise.contract import Model
 from avedge.rules import NO_RULE, RULES, UNRULED, Rulings, in_force, merged
@@ -60,9 +60,14 @@ class Trainer:
         return in_force(self._rulings())
 
     def keep_rules(self) -> None:
-        """Copies the model's rules to the folder, from which a laptop pulls them."""
+        """Copies the model's rules and typed phrases to the folder, from which a laptop pulls them."""
         with suppress(ClipError):  # the page shows what is wrong with the folder
-            keep_rules(self._folder.root, self._rulings())
+            self._copy_to_folder()
+
+    def _copy_to_folder(self) -> None:
+        keep_rules(self._folder.root, self._rulings())
+        own = self.model.phrases if self.model else {}
+        change_phrases(self._folder.root, lambda stored: spelt_as(own, stored) | stored)
 
     def choose_rule(self, command: str, rule: str | None) -> None:
         if rule not in (*RULES, None):
@@ -94,14 +99,14 @@ class Trainer:
         That is a command with most of its takes missing, and OTHER with any: each of those keeps something else out.
         """
         model, counts = self.model, Counter(clip.command for clip in clips)
-        lost = [name for name, taught in (model.takes if model else {}).items() if 2 * counts[name] <= taught]
+        lost = [name for name, taught in (model.takes if model else {}).items() if 0 < taught >= 2 * counts[name]]
         if model and model.ignored_takes:
             here = {digest(clip.audio) for clip in clips if clip.command == OTHER and clip.audio}
             lost += [OTHER] * (not here.issuperset(model.ignored_takes))
         return lost
 
     def start(self) -> None:
-        keep_rules(self._folder.root, self._rulings())  # the running model's file may have been replaced
+        self._copy_to_folder()  # the running model's file may have been replaced
         self._claim()
         self._cancelled.clear()
         self.status = Status(RUNNING, "Starting" if self._has_encoder() else _FIRST_STAGE)

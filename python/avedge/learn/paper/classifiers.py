@@ -14,8 +14,9 @@ from avedge.learn.paper.machines import Problem
 from avedge.learn.paper.settings import Settings
 from avedge.learn.takes import Take
 from avedge.media.clips import OTHER
-from avedge.model.calibration import VERIFIED, Calibration, Line
+from avedge.model.calibration import Calibration, Line
 from avedge.model.classifier import IGNORED, Classifier, Svms
+from avedge.model.dtw import VERIFIED
 from avedge.model.paper.forms import compare
 from avedge.model.paper.joint import JointClassifier, JointTerm
 from avedge.model.paper.kernel import CountTerm, PaperKernel

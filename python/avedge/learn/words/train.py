@@ -22,6 +22,7 @@ from avedge.learn.words.settings import WordSettings
 from avedge.learn.words.states import CLEAN_CONTEXT, LIPS_CONTEXT, NOISY_CONTEXT, Context, Labelled
 from avedge.media.clips import Found
 from avedge.model.words import confidence
+from avedge.model.words.confidence import Limits
 from avedge.model.words.model import AcousticModel, WordModel
 
 # For each of the voice's acoustic models, the SNRs of its copies of every sentence. None is as recorded.
@@ -31,6 +32,7 @@ _MOST_TRIALS = 200
 _MISFIT_ALLOWANCE = 1.2  # over what nearly all held-out sentences stay within
 _LEAST_MISFIT = 1.0  # a few sentences may fit perfectly, which the next need not
 _MOST_LIPS_ERROR = 0.9
+_WRONG_ACCEPTED = 0.01  # of held-out sentences
 
 
 class _Fitted(NamedTuple):
@@ -58,11 +60,14 @@ def fit(
     if not (folds := corpus.folds(abs(seed))):
         raise ClipError(f"{source}: every sentence has a word that no other has; record each word in several sentences")
     lips, advice = _fit_lips(corpus, folds, rng)
-    models, errors = [], np.zeros(len(VARIANCE_RATIOS))
+    models, errors, mistaken_leads = [], np.zeros(len(VARIANCE_RATIOS)), list[float]()
     for copies_db in tqdm(_COPIES_DB, "Training in noise", leave=False, disable=None if progress else True):
         voice = _fit_voice(corpus, folds, mfcc, copies_db, rng)
         models.append(voice.model)
         errors += _errors_by_ratio(corpus, voice, lips) if lips else 0
+        if lips or voice.model.error <= max(Limits.most_lone_error, 2 * models[0].error):  # or it is never acted on
+            mistaken_leads += _mistaken_leads(corpus, voice, lips, VARIANCE_RATIOS[least(errors)])
+    least_lead = max(Limits.least_lead, float(np.quantile(mistaken_leads, 1 - _WRONG_ACCEPTED)))
     return WordModel(
         corpus.lexicon,
         graph,
@@ -74,6 +79,7 @@ def fit(
         len(sentences),
         len({sentence.clip.person for sentence in sentences}),
         (*rare_word_advice(sentences), *advice),
+        limits=Limits(least_lead=least_lead),
     )
 
 
@@ -122,9 +128,7 @@ def _fit_stream(
         held_out |= {index: gaussians.log_likelihoods(copies[index][0].frames) for index in fold[:_MOST_TRIALS]}
     gains = list(held_out.values())
     penalty, error = _trials(corpus, list(held_out)).best_penalty(gains)
-    misfits = [
-        confidence.misfit(each, corpus.lexicon.decode(each, penalty), confidence.Limits.misfit_frames) for each in gains
-    ]
+    misfits = [confidence.misfit(each, corpus.lexicon.decode(each, penalty), Limits.misfit_frames) for each in gains]
     usual, high = np.maximum(np.percentile(misfits, [50, 98]), _LEAST_MISFIT).tolist()
     gaussians = corpus.fit(context, without(set()))
     return _Fitted(AcousticModel(gaussians, error, penalty, _MISFIT_ALLOWANCE * high, condition, usual), held_out)
@@ -139,6 +143,19 @@ def _errors_by_ratio(corpus: Corpus, voice: _Fitted, lips: _Fitted) -> list[int]
         sum(trials.fused_errors(heard, seen, penalties, weights.from_errors(errors, [1, ratio])))
         for ratio in VARIANCE_RATIOS
     ]
+
+
+def _mistaken_leads(corpus: Corpus, voice: _Fitted, lips: _Fitted | None, variance_ratio: float) -> list[float]:
+    """For each held-out sentence that is heard with a wrong word, the lead of its weakest word; 0 for the others."""
+    streams, lexicon, leads = [voice, lips] if lips else [voice], corpus.lexicon, []
+    shares = weights.from_errors([each.model.error for each in streams], [1, variance_ratio][: len(streams)])
+    penalty = float(shares @ [each.model.penalty for each in streams])
+    for index in streams[-1].held_out.keys() & voice.held_out.keys():
+        gains = np.asarray(weights.log_product([each.held_out[index] for each in streams], shares), np.float32)
+        path, said = lexicon.decode(gains, penalty), list(corpus.sentences[index].words)
+        mistaken = len(path.spans) == len(said) and lexicon.spelled(path) != said  # a poor fit shows the other errors
+        leads.append(confidence.weakest_word(lexicon, gains, penalty, path)[1] if mistaken else 0.0)
+    return leads
 
 
 def _trials(corpus: Corpus, indices: list[int]) -> Trials:

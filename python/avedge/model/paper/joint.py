@@ -7,8 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from avedge.arrays import Doubles, Floats
-from avedge.model.calibration import VERIFIED, Calibration
+from avedge.model.calibration import Calibration
 from avedge.model.classifier import Svms
+from avedge.model.dtw import VERIFIED
 from avedge.model.paper.forms import Form
 
 

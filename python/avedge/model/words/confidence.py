@@ -18,7 +18,7 @@ class Limits:
     """The constants by which a decoded sentence is accepted."""
 
     lone_misfit: float = 2.0  # times the usual, where only one stream is there
-    least_lead: float = 20.0  # in log likelihood, of each word over its best rival
+    least_lead: float = 20.0  # in log likelihood, of each word over its best rival; training may raise it
     most_lone_error: float = 0.1  # the voice's expected word error rate, to be acted on without the lips
     fit_slope: float = 8.0  # puts a usual fit near the LLR of a usual command
     still_lips: float = 0.25  # of their usual movement: below this they get no weight

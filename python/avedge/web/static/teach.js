@@ -5,13 +5,20 @@ const ENOUGH_TAKES = 3;
 const SHOWN_TAKES = 12;
 const RULES = {
   "": ["", "By its phrase or its gesture"],
-  priority: ["Priority", "Priority: even when muted"],
+  wake: ["Wake phrase", "It is the wake phrase, which must come before the others"],
+  priority: ["Priority", "Priority: anywhere, even when muted"],
   both: ["Needs both", "Only by both together"],
   "voice-only": ["Voice only", "Only by its phrase"],
+};
+const SPECIAL = {
+  _other: ["Things to ignore", "Similar words and everyday movements."],
+  _filler: ["Polite words", "Such as “please”, which may be said beside a command and mean nothing."],
 };
 
 const unfolded = new Set();
 let library = null;
+export const isTaught = ({ takes, typed }) => takes.length > 0 || typed.length > 0;
+export const titleOf = ({ name }) => (Object.hasOwn(SPECIAL, name) ? SPECIAL[name][0].toLowerCase() : quoted(name));
 let wanted = {}; // what was just added, to be selected once it is listed
 
 $("#add-command").addEventListener("submit", async (event) => {
@@ -37,9 +44,37 @@ $("#new-person").addEventListener("click", async () => {
 
 $("#person").addEventListener("change", () => showTeach(library));
 
-async function remove(takes, what, command = null) {
+const retype = (command, typed) =>
+  act("type", { command, texts: typed.map(({ text }) => text), language: typed[0]?.language ?? "en" });
+
+async function remove(takes, what, command = null, typed = []) {
   const deleted = await act("delete", { ids: takes.map((take) => take.id), command });
-  if (deleted) toast(`Deleted ${what}.`, takes.length ? () => act("restore", deleted) : null);
+  if (!deleted) return;
+  if (typed.length) await retype(command, []);
+  const undo = async () => {
+    if (takes.length) await act("restore", deleted);
+    if (typed.length) await retype(command, typed);
+  };
+  toast(`Deleted ${what}.`, takes.length || typed.length ? undo : null);
+}
+
+async function type(command, title) {
+  const texts = element("textarea", { id: "phrases", dir: "auto", rows: 3, autocapitalize: "none" });
+  texts.value = command.typed.map(({ text }) => text).join("\n") || (Object.hasOwn(SPECIAL, command.name) ? "" : command.name);
+  const others = library.commands.flatMap(({ typed }) => typed);
+  const language = element("input", { id: "language", list: "languages", required: "", autocapitalize: "none" });
+  language.value = (command.typed[0] ?? others[0])?.language ?? navigator.language.split("-")[0];
+  const body = [
+    element("label", { for: "phrases" }, "What people will say, one phrase on each line"),
+    texts,
+    element("label", { for: "language" }, "Language, such as en, de or ar"),
+    language,
+    element("datalist", { id: "languages" }, Object.entries(library.languages).map(([code, name]) => new Option(name, code))),
+    element("p", { class: "hint" }, "It needs no recording, but is heard more surely with some."),
+  ];
+  while ((await ask(`Type ${title}`, body, { Save: "primary", Cancel: "" })) === "Save") {
+    if (await act("type", { command: command.name, texts: texts.value.split("\n"), language: language.value })) return;
+  }
 }
 
 async function play(take, title) {
@@ -62,8 +97,8 @@ async function edit(command) {
   if (pressed === "Save") act("rule", { command: command.name, rule: select.value || null });
   if (pressed === "Delete command") {
     const takes = command.takes.length ? ` and its ${counted(command.takes.length, "take")}` : "";
-    const heeded = command.learned ? ". The robot acts on it until the next training" : "";
-    remove(command.takes, `${quoted(command.name)}${takes}${heeded}`, command.name);
+    const heeded = command.known ? ". The robot acts on it until the next training" : "";
+    remove(command.takes, `${quoted(command.name)}${takes}${heeded}`, command.name, command.typed);
   }
 }
 
@@ -88,22 +123,22 @@ function takeButtons({ name, takes }, title) {
   });
 }
 
-function standing({ takes, learned, changed }) {
+function standing({ takes, typed, known, learned, changed }) {
   if (learned && !takes.length) return ["No takes here", ""];
-  if (learned) return learned === takes.length && !changed ? ["Learned", "good"] : ["Changed", "warn"];
-  if (takes.length < ENOUGH_TAKES) return [`Needs ${counted(ENOUGH_TAKES - takes.length, takes.length ? "more take" : "take")}`, ""];
+  if (known) return learned === takes.length && !changed ? ["Learned", "good"] : ["Changed", "warn"];
+  if (takes.length < ENOUGH_TAKES && !typed.length) return [`Needs ${counted(ENOUGH_TAKES - takes.length, takes.length ? "more take" : "take")}`, ""];
   return ["Ready to train", "warn"];
 }
 
 function row(command) {
-  const other = command === library.other;
-  const title = other ? "things to ignore" : quoted(command.name);
+  const other = Object.hasOwn(SPECIAL, command.name) && SPECIAL[command.name];
+  const title = titleOf(command);
   const own = command.takes.filter((take) => take.person === ($("#person").value || null)).length;
   const count = Math.max(1, ENOUGH_TAKES - own);
   const pills = other ? [["Optional", ""]] : [standing(command), [RULES[command.rule ?? ""][0], ""]];
   const button = (text, label, style, click) =>
     element("button", { class: style, "data-key": `${text} ${command.name}`, "aria-label": label, click }, text);
-  const urgent = !other && !command.learned && command.takes.length < ENOUGH_TAKES;
+  const urgent = !other && !command.known && !command.typed.length && command.takes.length < ENOUGH_TAKES;
   return element(
     "li",
     {},
@@ -113,20 +148,22 @@ function row(command) {
       element(
         "div",
         { class: "title" },
-        element("h3", {}, element("bdi", {}, other ? "Things to ignore" : command.name)),
+        element("h3", {}, element("bdi", {}, other ? other[0] : command.name)),
         pills.map(([text, style]) => text && element("span", { class: `pill ${style}` }, text)),
       ),
       !other && button("Edit", `Edit ${title}`, "quiet", () => edit(command)),
+      button("Type", `Type ${title}`, "quiet", () => type(command, title)),
       button("Record", `Record ${title}`, urgent ? "record primary" : "record", () => record(command.name, title, count)),
     ),
     command.takes.length > 0 && element("div", { class: "takes" }, takeButtons(command, title)),
-    other && !command.takes.length && element("p", { class: "hint" }, "Similar words and everyday movements."),
+    command.typed.length > 0 && element("p", { class: "hint" }, `Typed: ${command.typed.map(({ text }) => quoted(text)).join(", ")}`),
+    other && !isTaught(command) && element("p", { class: "hint" }, other[1]),
   );
 }
 
 export function showTeach(latest) {
   if (!(library = latest)) return;
-  const { people, commands, other } = library;
+  const { people, commands, other, filler } = library;
   const select = $("#person");
   const chosen = people.includes(wanted.person) ? wanted.person : select.value;
   if (chosen === wanted.person) delete wanted.person;
@@ -134,8 +171,8 @@ export function showTeach(latest) {
   select.value = people.includes(chosen) ? chosen : "";
 
   $("#first-steps").hidden = commands.length > 0;
-  refill($("#commands"), [commands, other, select.value, unfolded.size], () =>
-    [...commands, ...(commands.length || other.takes.length ? [other] : [])].map(row),
+  refill($("#commands"), [commands, other, filler, select.value, unfolded.size], () =>
+    [...commands, ...[filler, other].filter((each) => commands.length || isTaught(each))].map(row),
   );
   showLines($("#folder-problems"), library.problems);
   if ([...commands, other].some((command) => command.name === wanted.command)) {

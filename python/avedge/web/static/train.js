@@ -1,4 +1,5 @@
 import { $, act, ask, counted, element, quoted, request, setText, showLines, toast } from "./parts.js";
+import { isTaught, titleOf } from "./teach.js";
 
 const button = $("#train");
 let library = null;
@@ -25,8 +26,8 @@ $("#go-back").addEventListener("click", async () => {
 
 // Training speaks of files and folders, which this page fills by itself.
 function inPageTerms(note) {
-  for (const command of [...library.commands, library.other]) {
-    const title = command === library.other ? "things to ignore" : quoted(command.name);
+  for (const command of [...library.commands, library.filler, library.other]) {
+    const title = titleOf(command);
     for (const { path, person } of command.takes.filter((take) => note.includes(take.path))) {
       const number = 1 + command.takes.filter((take) => take.person === person).findIndex((take) => take.path === path);
       note = note.replaceAll(path, () => `take ${number} of ${title}${person ? ` by ${quoted(person)}` : ""}`);
@@ -49,7 +50,7 @@ function status({ state, stage, done, total }, ready, unfinished) {
   if (unfinished.length) return `Record more takes of ${unfinished.map(quoted).join(", ")} first, or delete the one.`;
   if (state === "failed") return model ? "Training failed. The old model is still running." : "Training failed.";
   if (ready && isBehind()) return model ? "Train to use the changes." : "Ready to train.";
-  if (!model) return "It needs two commands with three takes each.";
+  if (!model) return "It needs a command that is typed, or has three takes.";
   return `${state === "done" ? "Trained. Now running" : "Running"} with ${counted(model.names.length, "command")}.`;
 }
 
@@ -57,8 +58,8 @@ export function showTraining({ training }, latest) {
   library = latest;
   const wasRunning = running;
   running = training.state === "running";
-  const unfinished = library.commands.filter(({ takes }) => takes.length === 1).map(({ name }) => name);
-  const ready = !unfinished.length && library.commands.filter(({ takes }) => takes.length).length >= 2;
+  const unfinished = library.commands.filter(({ takes, typed }) => takes.length === 1 && !typed.length).map(({ name }) => name);
+  const ready = !unfinished.length && library.commands.some(isTaught);
   setText(button, running ? "Cancel" : "Train");
   button.className = !running && isBehind() ? "primary" : "";
   button.ariaDisabled = !running && !ready;
