@@ -264,7 +264,9 @@ class Reader:
 
     def toml(self, block):
         Path("shown.toml").write_text(block)
-        assert parse_commands(block, "").rulings if "rule =" in block else read_settings("shown.toml") != read_settings()
+        assert (
+            parse_commands(block, "").rulings if "rule =" in block else read_settings("shown.toml") != read_settings()
+        )
 
     def text(self, block):
         """A folder of clips."""

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from avedge.features.voice.pace import at_pace
 from make_demo_clips import SCRIPT
-from voice_recipe import degrade
 from voice_recipe.corpus import talk_in
 from voice_recipe.scenes import Scene
 from voice_recipe.sources import Recording
@@ -22,7 +22,7 @@ def test_a_recording_is_cut_at_its_pauses(demo_clips, tmp_path):
 
 @pytest.mark.parametrize("pace", [0.5, 0.8, 1.5])
 def test_another_pace_keeps_the_pitch_and_the_loudness(pace):
-    paced = degrade.at_pace(np.sin(2 * np.pi * 220 * np.arange(RATE) / RATE, dtype=np.float32), pace)
+    paced = at_pace(np.sin(2 * np.pi * 220 * np.arange(RATE) / RATE, dtype=np.float32), pace)
     assert len(paced) == round(RATE / pace)
     assert np.abs(np.fft.rfft(paced, 4 * RATE)).argmax() / 4 == pytest.approx(220, abs=2)
     assert paced[600:-600].std() == pytest.approx(0.5**0.5, rel=0.02)

@@ -3,8 +3,8 @@
     python tools/fit_calibration.py DATA_FOLDER
 
 The folder is that of tools/voice_recipe, whose held-out speakers it reads. It teaches many small models, tries each on
-taught and untaught words in rooms, talk and noise, and on talk, and fits logistic regressions to all the trials. It replaces
-the files in avedge/learn/calibrations, so run it after the recipe.
+taught and untaught words in rooms, talk and noise, and on talk alone, and fits logistic regressions to all the trials.
+It replaces the files in avedge/learn/calibrations, so run it after the recipe.
 """
 
 import argparse

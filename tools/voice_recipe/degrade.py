@@ -8,8 +8,6 @@ from scipy import fft, signal
 from avedge.arrays import Floats
 from avedge.media.sound import SAMPLE_RATE
 
-_CROSSFADE = signal.windows.hann(512, sym=False).astype(np.float32)
-
 
 def at_speed(sound: Floats, factor: float) -> Floats:
     """Faster and higher, or slower and lower, as a smaller or larger person would say it."""
@@ -24,19 +22,6 @@ def coloured(sound: Floats, rng: Generator, ripple_db: float, tilt_db_per_octave
     gains_db = np.interp(octaves, knots, rng.normal(0, ripple_db, len(knots)) + tilt_db_per_octave * knots)
     gains = np.exp(gains_db.astype(np.float32) * np.float32(np.log(10) / 20))
     return np.asarray(fft.irfft(fft.rfft(sound, size) * gains, size)[: len(sound)], np.float32)
-
-
-def at_pace(sound: Floats, factor: float) -> Floats:
-    """Faster or slower in the same voice, by waveform-similarity overlap-add (WSOLA)."""
-    hop, slack = 256, 96
-    count = round(len(sound) / factor)
-    padded = np.pad(sound, (hop + slack, 8 * hop))
-    result, start = np.zeros(count + 3 * hop, np.float32), slack - hop
-    for at in range(0, count + hop, hop):
-        earliest, continuation = round(at * factor), padded[max(0, start + hop) :][: 2 * hop]
-        start = earliest + int(np.correlate(padded[earliest : earliest + 2 * (hop + slack)], continuation).argmax())
-        result[at : at + 2 * hop] += padded[start : start + 2 * hop] * _CROSSFADE
-    return result[hop : hop + count]
 
 
 def shouted(sound: Floats, rng: Generator) -> Floats:

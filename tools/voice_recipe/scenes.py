@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from avedge.arrays import Floats
 from avedge.features.voice.encoder import SPEECH_LEVEL
+from avedge.features.voice.pace import at_pace
 from avedge.features.voice.streaming import STEP_SAMPLES
 from voice_recipe import degrade
 from voice_recipe.conditions import Conditions, Setting
@@ -39,7 +40,7 @@ class Said(NamedTuple):
         sound = degrade.at_speed(self.sound, size)
         if rng.random() < 0.3:
             pace = np.exp(rng.triangular(-0.75, 0, 0.45))
-            sound = degrade.at_pace(sound, float(np.clip(pace, len(sound) / (110 * STEP_SAMPLES), len(sound) / 2_900)))
+            sound = at_pace(sound, float(np.clip(pace, len(sound) / (110 * STEP_SAMPLES), len(sound) / 2_900)))
         if rng.random() < 0.05:
             sound = degrade.shouted(sound, rng)
         count = max(1, len(sound) // STEP_SAMPLES)

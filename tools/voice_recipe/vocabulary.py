@@ -13,13 +13,14 @@ from numpy.random import Generator
 
 from avedge import kernels
 from avedge.arrays import Floats
+from avedge.features.voice.pace import at_pace
 from avedge.features.voice.streaming import BLOCK_SAMPLES, BLOCK_STEPS, STEP_S, StreamEncoder, stream_graph
 from avedge.media.sound import SAMPLE_RATE
 from avedge.media.typed import Phrase, Reading
 from avedge.primitives import STEP_COSTS
 from avedge.stream.base import Segment
 from avedge.stream.utterance import Utterance
-from voice_recipe import degrade, material, sources, words
+from voice_recipe import material, sources, words
 from voice_recipe.conditions import Conditions, Setting, one_of
 from voice_recipe.corpus import aligner, utterances_in
 from voice_recipe.sources import MEASURED_WORDS
@@ -126,7 +127,7 @@ def heard(conditions: Conditions, some: Sequence[Token]) -> list[Heard]:
             found += [Heard(token.text, TYPED, each, []) for each in utterances_in(token.sound)[:1]]
             continue
         quiet = Setting(rng.random() < 0.3, rng.uniform(25, 50), None)
-        paced = [degrade.at_pace(token.sound, np.exp(rng.triangular(-0.5, 0, 0.2))), token.sound]
+        paced = [at_pace(token.sound, np.exp(rng.triangular(-0.5, 0, 0.2))), token.sound]
         trials = [segment_of(sound, Setting.random(rng), conditions, rng) for sound in paced]
         if " " in token.text:  # a near phrase is most like a command where little else disturbs it
             trials.append(segment_of(token.sound, quiet._replace(in_room=False), conditions, rng))

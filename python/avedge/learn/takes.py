@@ -25,10 +25,10 @@ from avedge.stream.base import Example, Lesson, Stream
 from avedge.stream.templates import similarity
 
 _NO_STREAM = "it has no stream that the method uses"
-_UNSPEAKABLE = "cannot be spoken in that language, or takes too long to say; shorten it, or check its language"
+_UNSPEAKABLE = "is not heard as a phrase; check its spelling and its language"
 _COMPARED = 12
 _STRAY_SHARE = 0.75
-_LESSON_VERSION = 2  # changes whenever the same clip would be cut differently
+_LESSON_VERSION = 5  # changes whenever the same clip would be cut differently
 
 
 @dataclass(frozen=True)

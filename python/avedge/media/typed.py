@@ -12,7 +12,7 @@ import numpy as np
 
 from avedge.arrays import Floats
 from avedge.errors import ClipError, SettingError
-from avedge.limits import MAX_TYPED_CHARACTERS
+from avedge.limits import MAX_TYPED_CHARACTERS, MAX_TYPED_S
 from avedge.media.sound import SAMPLE_RATE, Resampler, to_mono
 
 PROGRAM = "espeak-ng"
@@ -61,6 +61,10 @@ class Reading:
         (variant, pitch, pace), accents = _VOICES[self.voice], _accents(self.phrase.language)
         text = re.sub(r"[\[\]]", " ", self.phrase.text)  # brackets would be read as phoneme codes
         said = speak(text, f"{accents[self.voice // 2 % len(accents)]}+{variant}", pitch, pace)
+        if len(np.trim_zeros(said)) > MAX_TYPED_S * SAMPLE_RATE:
+            raise ClipError(
+                f"the phrase {self.phrase.text[:40]!r}... takes too long; keep to {MAX_TYPED_S:g} s, said slowly"
+            )
         sound = np.pad(said * (_PEAK / np.abs(said).max(initial=1e-9)), _REST_SAMPLES)
         return sound + _BACKGROUND * np.random.default_rng(self.voice).standard_normal(len(sound), np.float32)
 

@@ -128,16 +128,20 @@ class Arbiter:
         assert segment.spotted_in_s is not None
         if any(each.gave_most_of(segment) for each in self._own(stream)):
             return []
-        for each in filter(None, (segment.within, segment)):
-            candidate = _Candidate(stream, each, segment.spotted_in_s, scores=self._score(stream, each))
-            if candidate.best_class in self._commands.anywhere[stream] and (
-                each is segment or candidate.best_llr > threshold
-            ):
-                self._candidates.append(candidate)
-                return [candidate]
-            if candidate.best_llr > threshold - self._fusion.priority_allowance:
-                break
-        return []
+        if host := segment.within:  # which must match in every part, as it would if it stood alone
+            scores = self._score(stream, replace(host, spotted_in_s=None))
+            longer = _Candidate(stream, host, segment.spotted_in_s, scores=scores)
+            if longer.best_class not in self._commands.anywhere[stream]:
+                if longer.best_llr > threshold - self._fusion.priority_allowance:
+                    return []
+            elif longer.best_llr > threshold:
+                self._candidates.append(longer)
+                return [longer]
+        candidate = _Candidate(stream, segment, segment.spotted_in_s, scores=self._score(stream, segment))
+        if candidate.best_class not in self._commands.anywhere[stream]:
+            return []
+        self._candidates.append(candidate)
+        return [candidate]
 
     def _admit(self, stream: str, segment: Segment, threshold: float) -> list[_Candidate]:
         """The segment, if it is new or has grown; and its pieces, if it is no command as a whole."""
@@ -300,8 +304,7 @@ class Arbiter:
         same = [
             each
             for each in self._own(part.stream)
-            if each.gave_most_of(part.segment)
-            or (part.since_s < each.gave_until_s and part.segment.start_s - each.gave_until_s < repeat_s)
+            if each.gave_most_of(part.segment) or part.segment.start_s - each.gave_until_s < repeat_s
         ]
         partner_gap_s = min((part.gap_s(other) for other in parts if other is not part), default=math.inf)
         for earlier in same + [each for each in self._fired_near(part) if part.gap_s(each) < partner_gap_s]:

@@ -44,7 +44,7 @@ class Fusion:
     wait_s: float = 1.7  # the longest that a segment waits, after its end, for another stream to finish
     long_wait_s: float = 3.0  # likewise, while what that stream has under way is no longer than a taught command
     priority_wait_s: float = 0.5  # for another stream to begin, where that may make a priority command another one
-    repeat_s: float = 1.5  # a priority command that is repeated within this, in one utterance, is one event
+    repeat_s: float = 0.64  # a priority command that is repeated within this is one event
     reply_s: float = 1.5  # for this long after its event, a priority command does not come through a mute
 
     def threshold(self, sensitivity: float) -> float:

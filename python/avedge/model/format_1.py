@@ -22,6 +22,7 @@ _ENDPOINTING = {
     "longest_s": 5.5,
     "ringing_db": 24,
     "above_background_db": 15,
+    "farther_db": 5,
 }
 _PAUSES = {
     "lull_s": 0.12,
@@ -46,7 +47,7 @@ _FUSION = {
     "wait_s": 1.7,
     "long_wait_s": 3,
     "priority_wait_s": 0.5,
-    "repeat_s": 1.5,
+    "repeat_s": 0.64,
     "reply_s": 1.5,
 }
 _LIMITS = {

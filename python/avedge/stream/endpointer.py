@@ -32,12 +32,14 @@ class Endpointing:
     # A sound in a pause may be a soft word, if it is within so much of the utterance's peak and above the usual level.
     ringing_db: float = 24.0
     above_background_db: float = 15.0
+    farther_db: float = 5.0  # a run that is less than this below the next is by the same talker
 
 
 ENDPOINTING = Record(
     Endpointing,
     encoder=bytes,
     **dict.fromkeys(["likely", "sure", "reach_s", "least_speech_s", "ringing_db", "above_background_db"], float),
+    farther_db=float,
     **dict.fromkeys(["lull_s", "pause_s", "close_s", "margin_s", "longest_s"], float),
 )
 
@@ -80,6 +82,7 @@ class Endpointer:
         blocks = (steps_in(settings.longest_s) + 2 * self._close + 2 * self._margin) // BLOCK_STEPS + 2
         self.memory_steps = blocks * BLOCK_STEPS
         self._blocks: deque[tuple[Floats, Floats]] = deque(maxlen=blocks)  # of samples, and of embeddings
+        self._energies: deque[float] = deque(maxlen=blocks)
         self._marks = bytearray(self.memory_steps)  # 1 for likely speech and 2 for sure, up to the last step heard
         self._resting = np.zeros((BLOCK_STEPS, self._encoder.width), np.float32)
         self._heard = self._closed_until = 0  # steps
@@ -103,6 +106,7 @@ class Endpointer:
         encoded, marks = self._encoder.push(block), self._marks
         self._heard += BLOCK_STEPS
         self._blocks.append((block, encoded.embeddings if encoded else self._resting))
+        self._energies.append(float(block @ block))
         marks[:] = marks[BLOCK_STEPS:] + bytes(BLOCK_STEPS)
         if encoded:
             levels = self._levels.searchsorted(encoded.marks.T).tolist()
@@ -131,8 +135,9 @@ class Endpointer:
             self._pauses.append(self.known - self._lull)
         if quiet < self._pause or (quiet < self._close and not self._paused and self._sounds_on(speech)):
             self._paused, self.active_since_s = None, start_s
-            # The sound that holds it open may be the start of a word, which is marked a little later.
-            self._bridged = max(self._bridged, quiet + self._pause)
+            # A sound that holds it open may be the start of a word, which is marked a little later. And later marks
+            # may widen a gap that was bridged, which must not lose what came before it.
+            self._bridged = max(self._bridged, quiet + self._pause, self._closing + self._lull if given_end else 0)
             return found
         self.active_since_s = None
         if not self._paused and (proposal := propose(speech)):
@@ -181,18 +186,29 @@ class Endpointer:
                 runs.append([first, end])
         for first, end in runs:
             if end - first >= self._least or self.known - end < self._lull:
-                found = Speech(found.first if found and self._joins(found.end, first) else first, first, end)
+                found = Speech(found.first if found and self._joins(found, first, end) else first, first, end)
         return found
 
-    def _joins(self, end: int, first: int) -> bool:
-        """A gap that was not seen as a pause at the time was made by later marks: a farther talker spoke in it."""
-        if first - end < self._pause + BLOCK_STEPS:
+    def _joins(self, before: Speech, first: int, end: int) -> bool:
+        """A gap that was not seen as a pause at the time was made by later marks, and a farther talker may have spoken
+        up to it."""
+        if first - before.end < self._pause + BLOCK_STEPS:
             return True
-        return first - end < self._bridged and any(end <= step < first for step in self._pauses)
+        if first - before.end >= self._bridged:
+            return False
+        if any(before.end <= step < first for step in self._pauses):
+            return True
+        return self._peak(before.resumed, before.end) > self._peak(first, end) / 10 ** (self.settings.farther_db / 10)
 
     def _sounds_on(self, speech: Speech) -> bool:
         """Whether the pause holds a sound that the background does not explain."""
-        settings, energies = self.settings, [float(samples @ samples) for samples, _ in self._blocks]
-        peak, now = max(energies[(speech.first - self._heard) // BLOCK_STEPS :]), max(energies[-2:])
-        usual = sorted(energies)[len(energies) // 3]
-        return now > max(peak / 10 ** (settings.ringing_db / 10), usual * 10 ** (settings.above_background_db / 10))
+        settings, usual = self.settings, sorted(self._energies)[len(self._energies) // 3]
+        ringing = self._peak(speech.first, self._heard) / 10 ** (settings.ringing_db / 10)
+        now = self._peak(self._heard - 2 * BLOCK_STEPS, self._heard)
+        return now > max(ringing, usual * 10 ** (settings.above_background_db / 10))
+
+    def _peak(self, first: int, end: int) -> float:
+        """The highest energy of the blocks that hold these steps."""
+        oldest = self._heard - len(self._energies) * BLOCK_STEPS
+        start, stop = max(0, first - oldest) // BLOCK_STEPS, -(-max(0, end - oldest) // BLOCK_STEPS)
+        return max(islice(self._energies, start, stop), default=0.0)

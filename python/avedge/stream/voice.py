@@ -12,6 +12,7 @@ from avedge.arrays import Floats
 from avedge.errors import SettingError
 from avedge.features.observation import Observation
 from avedge.features.voice.encoder import BAG, VERSION, Encoder, loaded_encoder, observation_of
+from avedge.features.voice.pace import at_pace
 from avedge.features.voice.steadiness import is_hiss
 from avedge.features.voice.streaming import BLOCK_SAMPLES, STEP_S
 from avedge.media.clips import Clip
@@ -29,6 +30,7 @@ from avedge.stream.utterance import Utterance, is_audible
 
 LONGEST_PAUSE_S = 1.6  # within a take
 _REPEATED = 0.55  # utterances of a take that are this alike are one phrase, said again
+_SLOW_PACE = 0.6
 _BREAK_S = 0.25  # sound this far from where it was expected is not joined to what came before
 _DRIFT_S = 0.005  # below this, timestamps only differ by their rounding
 _RECIPE = Recipe({BAG: 128}, {BAG: 1, DTW: 4}, svm_c=10, calibration="", drops_outliers=True, has_prefixes=True)
@@ -206,12 +208,19 @@ class VoiceStream(Stream):
             return Lesson([])
         peak = np.abs(speech).max()
         clipped = peak > 0.95 and np.mean(np.abs(speech) > 0.9 * peak) > 0.01
-        # The copy shows that a phrase is the same through a telephone or an 8 kHz microphone.
-        narrow = soxr.resample(soxr.resample(utterance.samples, SAMPLE_RATE, 8_000), 8_000, SAMPLE_RATE)
-        copies = [replace(segment, source=utterance._replace(samples=narrow))] * augment
+        copies = [replace(segment, source=self._altered(utterance))] if augment else []
         examples = [Example(self.embed(segment)), *(Example(self.embed(copy), recorded=False) for copy in copies)]
         faults = ("is clipped (lower the input volume)",) if clipped else ()
         return Lesson(examples, faults, pause_s, utterance.embeddings)
+
+    def _altered(self, utterance: Utterance) -> Utterance:
+        """Shows that a phrase is the same when it is drawn out, and through a telephone or an 8 kHz microphone."""
+        samples, speech, *_ = utterance
+        pace = max(_SLOW_PACE, (speech.stop - speech.start) / (self.endpointing.longest_s * SAMPLE_RATE))
+        slow = at_pace(samples[speech], pace)
+        sound = np.concatenate([samples[: speech.start], slow, samples[speech.stop :]])
+        narrow = soxr.resample(soxr.resample(sound, SAMPLE_RATE, 8_000), 8_000, SAMPLE_RATE)
+        return Utterance(narrow, slice(speech.start, speech.start + len(slow)))
 
     def taught(self, classes: Sequence[Sequence[Lesson]]) -> Self:
         takes = [[each.template for each in lessons if each.template is not None] for lessons in classes]
