@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import avedge
 from avedge.errors import ClipError
 from avedge.media.clips import as_label
-from avedge.media.rule_file import keep_rules, parse_rules, read_rules
+from avedge.media.rule_file import keep_rules, parse, read_rules
 from avedge.rules import NO_RULE, RULES, Ruling, in_force
 
 RULED = {"come here": "both", "stop": "priority"}
@@ -141,5 +141,5 @@ _LINES = ["[a]", "[[a]]", '[""]', "[a.rule]", 'rule = "both"', "rule = 1", "revi
 @given(st.lists(st.sampled_from(_LINES) | st.text(max_size=8), max_size=4))
 def test_any_text_gives_rules_or_a_message(lines):
     with suppress(ClipError):
-        for ruling in parse_rules("\n".join(lines), "it").values():
+        for ruling in parse("\n".join(lines), "it").rulings.values():
             assert ruling.rule in (*RULES, NO_RULE) and ruling.revision >= 0

@@ -60,16 +60,15 @@ def fit(trials: list[Trial], name: str, talk_hours: float) -> Fitted:
         of_measures, of_takes = ({n: slopes[n] for n in names if n in own} for own in (MEASURES, OF_THE_TAKES))
         return FittedLine(of_measures, of_takes, threshold), llrs > threshold
 
-    unknown, words = ["unrelated"] * (name == ANY_ENCODER), other & ~phrase  # a longer command is far safer
-    other_words, passes = line(
-        (*AGAINST_OTHER_WORDS, *unknown), taught | other, words, OTHER_WORDS_ACCEPTED * words.sum()
-    )
+    others = (*AGAINST_OTHER_WORDS, *["unrelated"] * (name == ANY_ENCODER))
+    words = other & ~phrase  # a longer command is far safer
+    other_words, passes = line(others, taught | other, words, OTHER_WORDS_ACCEPTED * words.sum())
     near_phrase, whole = line(
         AGAINST_NEAR_PHRASES, passes & (near | right & phrase), passes & near, NEAR_PHRASES_ACCEPTED * near.sum()
     )
-    # Where the quality is an SNR, a span that was cut out of talk has none, which would pass for a sign of talk.
-    names = [each for each in AGAINST_TALK if each != "noise" or name not in ("mfcc", ANY_ENCODER)]
-    talk, _ = line((*names, *unknown), right | in_talk, in_talk, SPOTS_PER_HOUR * talk_hours)
+    # With a poor encoder the best spans of talk outscore commands in noise, so slopes cannot be fitted on them.
+    names, used = (others, taught | other) if name in ("mfcc", ANY_ENCODER) else (AGAINST_TALK, right | in_talk)
+    talk, _ = line(names, used, in_talk, SPOTS_PER_HOUR * talk_hours)
     accepted = (right & passes & whole).sum()
     print(f"{name}: of {taught.sum()} taught trials, {right.sum()} named rightly and {accepted} accepted")
     return Fitted(dict(zip(RANKING, ranker.coef_[0].round(3).tolist(), strict=True)), other_words, near_phrase, talk)

@@ -15,7 +15,7 @@ VERIFIED = (
     "weakest",  # the lowest similarity of any part, in either direction: a word may be changed, added or left out
     "weakest_fit",  # the negative logarithm of that part's distance,
     "typical_fit",  # and of the median frame's, beside which it stands out
-    "shortness",  # the logarithm of how much shorter it is than any of the references, if it is
+    "shortness",  # the logarithm of how much shorter it is than the references, if it is
     "log_steps",
 )
 _LEAST_DISTANCE = 0.05
@@ -70,7 +70,10 @@ class DtwTerm:
 
         few = slice(self.backward_templates)
         steps = durations[0].astype(float)
-        shortness = np.log(np.maximum(np.where(real, lengths, lengths[0]).min().astype(float) / steps, 1))
+        usual = primitives.take(
+            np.sort(np.where(real, lengths, lengths.max())), real.sum() // 4
+        )  # half are slow copies
+        shortness = np.log(np.maximum(usual.astype(float) / steps, 1))
         gains, lengths, durations, real = gains[few], lengths[few], durations[few], real[few]
         norms = np.sqrt(np.vecdot(embeddings, embeddings))
         at_best = np.sqrt(np.vecdot(templates[few], templates[few]))[:, :, None] * norms
