@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import avedge
 from acting import commands_in, perform, teach
 from avedge.errors import AvedgeError, ClipError
+from avedge.learn.piper import PiperReading
 from avedge.learn.sources import gather
 from avedge.media import rule_file, typed
 from avedge.media.typed import Phrase, Reading
@@ -32,6 +33,15 @@ def test_typed_commands_need_no_clips(cli, tmp_path):
     heard = commands_in(avedge.load(path), *perform(16, [(1 + 3 * index, each) for index, each in enumerate(said)]))
     assert heard == ["go home", "halt", "follow me"]
     assert json.loads(cli("inspect", path, "--json")[1])["commands"][2]["typed"] == ["stay right there"]
+
+
+@pytest.mark.network
+def test_with_the_default_encoder_english_is_also_spoken_by_piper_and_always_alike():
+    readings = [PiperReading(Phrase.of("go home", "en"), typed.VOICE_COUNT + index) for index in range(4)]
+    assert readings[0].sound().tobytes() == readings[0].sound().tobytes()
+    assert all(0.3 < len(each.said()) / 16_000 < 1.2 for each in readings)
+    english, german = (avedge.train(say="go home", language=code).summary() for code in ("en", "de"))
+    assert [each["streams"]["voice"]["references"] for each in (english, german)] == [20, 12]
 
 
 def test_typed_and_recorded_takes_mix_and_the_folder_keeps_the_phrases(cli, tmp_path):

@@ -39,7 +39,7 @@ TALK_UTTERANCES = 400
 FEATURES = (*MEASURES, *OF_THE_TAKES)
 AGAINST_OTHER_WORDS = ("score", "consensus", "noise", "log_steps", "taught", "fewness", "typed")
 AGAINST_NEAR_PHRASES = ("weakest_fit", "typical_fit", "shortness", "noise", "own_weakest", "typed")
-AGAINST_TALK = ("consensus", "shortness", "noise", "length")
+AGAINST_TALK = ("consensus", "length")
 
 
 def fit(trials: list[Trial], name: str, talk_hours: float) -> Fitted:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
 from avedge.errors import ClipError, SettingError
-from avedge.learn import sources
+from avedge.learn import piper, sources
 from avedge.learn.encoders import voice_graph
 from avedge.learn.progress import Progress
 from avedge.learn.takes import Take, label_problems, read_takes
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from avedge.learn.paper.choice import Choice
     from avedge.learn.paper.settings import Settings
 
-DEFAULT_VOICE = "whisper-tiny"
+DEFAULT_VOICE = _WHISPER = "whisper-tiny"
 _PAPER_VOICE = "mfcc-13"
 
 
@@ -103,7 +103,10 @@ class Setup:
             raise ClipError(f"{source}: has no {STREAMS[self.choice.streams[0]].medium.noun}; choose another method")
         # The paper learns from no altered copies of a gesture.
         augmented = {name: not (self.choice and name == GestureStream.tag) for name in streams}
-        takes, unusable = read_takes(found[0], streams, augmented, progress)
+        # With any other encoder nothing is downloaded.
+        natural = any(stream.title == _WHISPER for stream in streams.values())
+        clips = found[0] + (piper.more_readings(found[0]) if natural else [])
+        takes, unusable = read_takes(clips, streams, augmented, progress)
         if problems or unusable:
             raise ClipError(*problems, *unusable)
         return takes, streams

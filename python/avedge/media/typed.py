@@ -4,6 +4,7 @@ import io
 import re
 import shutil
 import subprocess
+import unicodedata
 import wave
 from dataclasses import dataclass, replace
 from functools import cache
@@ -20,6 +21,7 @@ DEFAULT_LANGUAGE = "en"
 _INSTALL = "sudo apt install espeak-ng (Mac: brew install espeak-ng; Windows: winget install eSpeak-NG.eSpeak-NG)"
 # A variant, its pitch from 0 to 99, and its words a minute.
 _VOICES = (("m1", 45, 150), ("f2", 55, 135), ("m3", 50, 170), ("f4", 50, 160), ("m7", 40, 125), ("f1", 60, 175))
+VOICE_COUNT = len(_VOICES)
 _MOST_ACCENTS = 2
 _REST_SAMPLES = SAMPLE_RATE // 2
 _PEAK, _BACKGROUND = 0.3, 2e-4
@@ -54,17 +56,20 @@ class Reading:
     voice: int = 0
 
     def in_every_voice(self) -> list["Reading"]:
-        return [replace(self, voice=index) for index in range(len(_VOICES))]
+        return [replace(self, voice=index) for index in range(VOICE_COUNT)]
+
+    def said(self) -> Floats:
+        """At SAMPLE_RATE, with no silence around it."""
+        (variant, pitch, pace), accents = _VOICES[self.voice], _accents(self.phrase.language)
+        said = speak(self.phrase.text, f"{accents[self.voice // 2 % len(accents)]}+{variant}", pitch, pace)
+        if len(said) > MAX_TYPED_S * SAMPLE_RATE:
+            remedy = f"keep to {MAX_TYPED_S:g} s, said slowly"
+            raise ClipError(f"the phrase {self.phrase.text[:40]!r}... takes too long; {remedy}")
+        return said
 
     def sound(self) -> Floats:
-        """At SAMPLE_RATE, as if recorded in a quiet room."""
-        (variant, pitch, pace), accents = _VOICES[self.voice], _accents(self.phrase.language)
-        text = re.sub(r"[\[\]]", " ", self.phrase.text)  # brackets would be read as phoneme codes
-        said = speak(text, f"{accents[self.voice // 2 % len(accents)]}+{variant}", pitch, pace)
-        if len(np.trim_zeros(said)) > MAX_TYPED_S * SAMPLE_RATE:
-            raise ClipError(
-                f"the phrase {self.phrase.text[:40]!r}... takes too long; keep to {MAX_TYPED_S:g} s, said slowly"
-            )
+        """As if it were recorded in a quiet room."""
+        said = self.said()
         sound = np.pad(said * (_PEAK / np.abs(said).max(initial=1e-9)), _REST_SAMPLES)
         return sound + _BACKGROUND * np.random.default_rng(self.voice).standard_normal(len(sound), np.float32)
 
@@ -74,7 +79,18 @@ def speak(text: str, voice: str, pitch: int, words_per_minute: int) -> Floats:
     with wave.open(io.BytesIO(output)) as file:
         resampler = Resampler(file.getframerate())
         samples = resampler.push(to_mono(np.frombuffer(file.readframes(len(output)), "<i2")))
-    return np.concatenate([samples, resampler.flush()])
+    return trimmed(np.concatenate([samples, resampler.flush()]))
+
+
+def phonemes(text: str, voice: str) -> str:
+    """In the International Phonetic Alphabet, with each mark as a character of its own."""
+    return unicodedata.normalize("NFD", " ".join(_run("-q", "--ipa", "-b1", "-v", voice, text=text).decode().split()))
+
+
+def trimmed(sound: Floats) -> Floats:
+    powers = np.convolve(sound**2, np.ones(160) / 160, "same") if len(sound) else sound
+    loud = np.flatnonzero(powers > 1e-4 * np.max(sound**2, initial=0))
+    return sound[loud[0] : loud[-1]] if len(loud) else sound[:0]
 
 
 def is_installed() -> bool:
@@ -125,6 +141,7 @@ def _unknown(language: str, meant: str | None = None) -> ClipError:
 def _run(*arguments: str, text: str = "") -> bytes:
     if not (program := shutil.which(PROGRAM)):
         raise SettingError(f"typed phrases need the program {PROGRAM}; install it with {_INSTALL}")
+    text = re.sub(r"[\[\]]", " ", text)  # brackets would be read as phoneme codes
     done = subprocess.run([program, *arguments], input=text.encode(), capture_output=True, check=False)
     if done.returncode or not done.stdout:
         raise ClipError(f"{PROGRAM} failed ({' '.join(done.stderr.decode(errors='replace').split())}); reinstall it")

@@ -14,9 +14,9 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from avedge.arrays import Floats
-from avedge.errors import AvedgeError
 from avedge.learn.encoders.layers import calibration_name, dense, power_spectrum, taps
 from avedge.learn.graph import Graph, Tensor
+from avedge.learn.hub import hub_file
 from avedge.media.sound import SAMPLE_RATE
 
 REPOSITORY = "openai/whisper-tiny"
@@ -35,21 +35,7 @@ Weights = dict[str, Floats]
 
 
 def download(repository: str = REPOSITORY, revision: str = REVISION) -> Weights:
-    import huggingface_hub as hub
-
-    path = hub.try_to_load_from_cache(repository, _WEIGHTS, revision=revision)
-    try:
-        if not isinstance(path, str):
-            # One request that fails at once with no network: the download itself would retry for half a minute.
-            # A token would tell the hub who the user is, and a public model needs none.
-            url = hub.hf_hub_url(repository, _WEIGHTS, revision=revision)
-            hub.get_hf_file_metadata(url, token=False, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
-            path = hub.hf_hub_download(repository, _WEIGHTS, revision=revision, token=False)
-    except Exception as error:  # the hub's client raises its own, its transport's and the system's
-        raise AvedgeError(
-            f"cannot download the voice encoder {repository} from huggingface.co ({type(error).__name__}): connect"
-            " once (150 MB), or give --voice builtin, which is a little less accurate"
-        ) from None
+    path = hub_file(repository, _WEIGHTS, revision, "the voice encoder", 150)
     prefix = "model.encoder."
     with safetensors.safe_open(path, "np") as file:
         names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
