@@ -54,7 +54,7 @@ def guarded(clips):
 def test_a_priority_command_is_heard_anywhere_and_soon(model, words):
     (event,) = (each for each in recognise(model, *said(words)) if each.command != "robot")
     assert event.command == "stop"
-    assert event.decided_s - event.end_s < 0.4  # with the wait for "stop the music"
+    assert event.decided_s - event.end_s < 0.6  # with the wait for "stop the music"
 
 
 @pytest.mark.parametrize("phrase", PHRASES)
@@ -62,9 +62,32 @@ def test_a_priority_command_takes_the_place_of_no_other(model, phrase):
     assert commands_in(model, *said(phrase)) == [phrase]
 
 
+def test_a_short_pause_does_not_make_a_longer_command_a_priority_one(model):
+    assert commands_in(model, *said("stop", 0.15, "the music")) == ["stop the music"]
+
+
+@pytest.mark.parametrize("words", ["stop moving", "stop the car", "follow me stop"])
+def test_a_priority_command_has_the_last_word(model, words):
+    assert commands_in(model, *said(words)) in (["stop"], ["follow me", "stop"])
+
+
+def test_a_priority_command_that_no_other_holds_is_decided_within_a_quarter_of_a_second(tmp_path):
+    model = avedge.train(teach(tmp_path, {each: (each, None, 0) for each in ("stop", "follow me")}), priority="stop")
+    (event,) = recognise(model, *said("no no stop"))
+    assert event.decided_s - event.end_s <= 0.25
+
+
+def test_a_model_does_not_lose_its_wake_phrase_unless_that_is_asked(guarded, tmp_path):
+    guarded.save(path := tmp_path / "robot.avedge")
+    with pytest.raises(SettingError, match="'robot' is the wake phrase"):
+        avedge.train(say=["rover", "go home"], voice="builtin", replaces=path)
+    for asked in ({"wake": "rover"}, {"no_rule": "robot"}):
+        assert avedge.train(say=["rover", "go home"], voice="builtin", replaces=path, **asked).names
+
+
 def test_training_says_where_a_priority_command_waits(model):
     (note,) = (note for note in model.advice if "waits" in note)
-    assert note.startswith("'stop' is part of") and "'stop the music'" in note and "follow me" not in note
+    assert note.startswith("'stop' sounds like a part of") and "'stop the music'" in note and "follow me" not in note
 
 
 def test_a_reply_does_not_repeat_a_priority_command_through_its_mute_but_a_later_one_comes_through(model):
@@ -120,7 +143,7 @@ def test_a_wake_phrase_lets_a_command_in(guarded, parts):
         (["robot don't follow me"], ["robot"]),
         (["follow me", 1, "robot"], ["robot"]),
         (["robot follow me", 1.5, "top shelf"], ["robot", "follow me"]),
-        (["robot go to the kitchen"], ["robot", "go to", "the kitchen"]),
+        (["robot follow me top shelf"], ["robot", "follow me", "top shelf"]),
         (["stop"], ["stop"]),
     ],
 )

@@ -32,7 +32,9 @@ def test_typed_commands_need_no_clips(cli, tmp_path):
     said = ["go home", "stay right there", "please follow me", "good morning", "halt"]
     heard = commands_in(avedge.load(path), *perform(16, [(1 + 3 * index, each) for index, each in enumerate(said)]))
     assert heard == ["go home", "halt", "follow me"]
-    assert json.loads(cli("inspect", path, "--json")[1])["commands"][2]["typed"] == ["stay right there"]
+    assert json.loads(cli("inspect", path, "--json")[1])["commands"][2]["typed"] == [
+        {"text": "stay right there", "language": "en"}
+    ]
 
 
 @pytest.mark.network
@@ -93,6 +95,7 @@ def test_a_phrase_is_only_ever_text():
         ({"say": ["go"], "language": "../en"}, "no language"),
         ({"say": ["öffne die Tür"]}, "give its language"),
         ({"say": ["?!"]}, "has no word"),
+        ({"say": ["_fillers=please"]}, "give _filler or _other"),
         ({"say": ["=go"]}, "has no name"),
         ({"say": ["go " * 100]}, "over the limit"),
         ({"say": ["123456789 " * 12]}, "takes too long"),

@@ -46,7 +46,13 @@ def _print_words(facts: dict[str, Any]) -> None:
 def _print_commands(facts: dict[str, Any]) -> None:
     print(f"method: {facts['method']}\n")
     commands = [
-        [c["name"], c["takes"], ", ".join([*c["streams"], *map(repr, c["typed"])]), ", ".join(c["alone"]), c["rule"]]
+        [
+            c["name"],
+            c["takes"],
+            ", ".join([*c["streams"], *map("{text!r} ({language})".format_map, c["typed"])]),
+            ", ".join(c["alone"]),
+            c["rule"],
+        ]
         for c in facts["commands"]
     ]
     print_table(["command", "takes", "taught with", "enough alone", "marked"], commands)

@@ -25,7 +25,9 @@ def add_training(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--say", action="append", default=[], metavar="[COMMAND=]PHRASE", help="a typed command; it needs espeak-ng"
     )
-    parser.add_argument("--language", metavar="CODE", help="of typed phrases, as espeak-ng names it (default: en)")
+    parser.add_argument(
+        "--language", action="append", metavar="CODE", help="of typed phrases, as espeak-ng names it (default: en)"
+    )
     for flag, meaning in (
         ("--wake", "is heard anywhere, and must come before the others"),
         ("--priority", "is heard anywhere, on either stream, and through a mute or a conflict"),
@@ -76,7 +78,6 @@ def training(options: Namespace) -> dict[str, Any]:
         "method",
         "kernel",
         "say",
-        "language",
         "seed",
         "wake",
         "priority",
@@ -89,7 +90,10 @@ def training(options: Namespace) -> dict[str, Any]:
         from avedge.learn.paper import Settings
 
         settings = Settings(**given(options, Settings))
-    return {name: getattr(options, name) for name in names} | {"settings": settings}
+    if len({*(options.language or ())}) > 1:
+        raise SettingError("--language is for every --say at once; to mix languages, use a list or commands.toml")
+    language = options.language and options.language[0]
+    return {name: getattr(options, name) for name in names} | {"settings": settings, "language": language}
 
 
 def check_writable(path: Path) -> None:

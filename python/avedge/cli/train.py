@@ -46,6 +46,6 @@ def _keep_rules(options: Namespace, model: "Model") -> Iterator[str]:
     try:
         if options.clips and options.clips.is_dir():
             keep_rules(options.clips, model.rulings)
-            add_phrases(options.clips, said(options.say, options.language))
+            add_phrases(options.clips, said(options.say, training(options)["language"]))
     except ClipError as error:
         yield f"{error}. Until then, only the model holds its rules"

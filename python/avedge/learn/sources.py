@@ -6,7 +6,7 @@ from pathlib import Path
 
 from avedge.errors import SettingError
 from avedge.media import typed
-from avedge.media.clips import Clip, Found, as_label, find_clips, typed_clip
+from avedge.media.clips import FILLER, NO_COMMANDS, OTHER, Clip, Found, as_label, find_clips, typed_clip
 from avedge.media.rule_file import Phrases, read_phrases
 from avedge.media.typed import Phrase
 
@@ -18,6 +18,8 @@ def said(options: Iterable[str] | str, language: str | None) -> Phrases:
         name, equals, text = option.partition("=")
         if not (label := as_label(name)):
             raise SettingError(f"--say {option!r} has no name; give a phrase, or COMMAND=PHRASE")
+        if label.startswith("_") and label not in NO_COMMANDS:
+            raise SettingError(f"--say {option!r}: there is no {label}; give {FILLER} or {OTHER}, or a name without _")
         phrases[label] = (*phrases.get(label, ()), Phrase.of(text if equals else name, language))
     return phrases
 

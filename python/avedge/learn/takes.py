@@ -67,7 +67,7 @@ def label_problems(source: str | Path, found: Found, rules: Mapping[str, str]) -
         raise ClipError(f"{source}: has rows with words and no command; give each a command")
     names = sorted({clip.command or OTHER for clip in clips} - NO_COMMANDS)
     if not names and not problems:
-        problems.append(f"{source}: has no command; record three takes of one")
+        problems.append(f"{source}: has no command; type one, or record three takes of one")
     return problems + [
         f"{name!r} is marked {rule} but is no command; they are {names}"
         for name, rule in rules.items()

@@ -17,7 +17,7 @@ from avedge.media.rule_file import Phrases
 from avedge.model.commands import DEFAULT_METHOD
 from avedge.model.file import load
 from avedge.recognise.contract import Model
-from avedge.rules import Rulings, in_force
+from avedge.rules import WAKE, Rulings, in_force
 
 
 def train(
@@ -59,8 +59,13 @@ def train(
     names = {clip.command for clip in found[0] if clip.command} - NO_COMMANDS
     inherited, notes = _inheritance(replaces, phrases := phrases_in(found[0]))
     rulings = setup.rulings(clips, names, inherited)
-    takes, streams = setup.read(clips, progress, found)
     rules = in_force(rulings)
+    takes, streams = setup.read(clips, progress, found)
+    if (wakes := [name for name, rule in rules.items() if rule == WAKE]) and names.isdisjoint(wakes):
+        raise SettingError(
+            f"{wakes[0]!r} is the wake phrase but is not taught, so every command would act without one; teach it,"
+            f" mark another with --wake, or give --no-rule {wakes[0]!r}"
+        )
     model = fit(
         takes,
         streams,

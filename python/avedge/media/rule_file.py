@@ -58,7 +58,8 @@ def parse(text: str, source: str, language: str | None = None) -> Stored:
         seen.add(spelling_key(name))
         try:
             if not (isinstance(table, dict) and {"rule", "say"} & table.keys() and table.keys() <= _KEYS):
-                raise ClipError(f"{_NEEDS_RULE}; or with say and language")
+                unknown = sorted(table.keys() - _KEYS) if isinstance(table, dict) else []
+                raise ClipError(f"{_NEEDS_RULE}; or with say and language" + "".join(f", not {e!r}" for e in unknown))
             if "rule" in table:
                 stored.rulings[name] = _ruling(table["rule"], table.get("revision", 0))
             if "say" in table:
@@ -73,7 +74,7 @@ def _ruling(typed: object, revision: object) -> Ruling:
     rule = re.sub("[ _]", "-", str(typed).strip().lower())
     if rule in (*RULES, NO_RULE) and type(revision) is int and 0 <= revision < 2**31:
         return Ruling(rule, revision)
-    raise ClipError(_NEEDS_RULE)
+    raise ClipError(f"{_NEEDS_RULE}; and a whole number for its revision, if any")
 
 
 def _phrase(said: object, language: object) -> Phrase:

@@ -63,7 +63,7 @@ class Reading:
         (variant, pitch, pace), accents = _VOICES[self.voice], _accents(self.phrase.language)
         said = speak(self.phrase.text, f"{accents[self.voice // 2 % len(accents)]}+{variant}", pitch, pace)
         if len(said) > MAX_TYPED_S * SAMPLE_RATE:
-            remedy = f"keep to {MAX_TYPED_S:g} s, said slowly"
+            remedy = f"keep to {MAX_TYPED_S:g} s, said slowly, and check its language"
             raise ClipError(f"the phrase {self.phrase.text[:40]!r}... takes too long; {remedy}")
         return said
 

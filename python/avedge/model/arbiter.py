@@ -128,16 +128,12 @@ class Arbiter:
         assert segment.spotted_in_s is not None
         if any(each.gave_most_of(segment) for each in self._own(stream)):
             return []
+        candidate = _Candidate(stream, segment, segment.spotted_in_s, scores=self._score(stream, segment))
         if host := segment.within:  # which must match in every part, as it would if it stood alone
             scores = self._score(stream, replace(host, spotted_in_s=None))
             longer = _Candidate(stream, host, segment.spotted_in_s, scores=scores)
-            if longer.best_class not in self._commands.anywhere[stream]:
-                if longer.best_llr > threshold - self._fusion.priority_allowance:
-                    return []
-            elif longer.best_llr > threshold:
-                self._candidates.append(longer)
-                return [longer]
-        candidate = _Candidate(stream, segment, segment.spotted_in_s, scores=self._score(stream, segment))
+            if longer.best_llr > min(threshold + self._fusion.priority_allowance, candidate.best_llr):
+                candidate = longer
         if candidate.best_class not in self._commands.anywhere[stream]:
             return []
         self._candidates.append(candidate)

@@ -1,7 +1,7 @@
 """The model of single commands. `recognise.contract.Model` describes its methods."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -135,7 +135,7 @@ class CommandModel:
                 {
                     "name": name,
                     "takes": self.takes[name],
-                    "typed": [phrase.text for phrase in self.phrases.get(name, ())],
+                    "typed": [asdict(phrase) for phrase in self.phrases.get(name, ())],
                     "streams": [stream for stream, classes in commands.classes.items() if classes[index] >= 0],
                     "alone": [stream for stream, carries in commands.carries.items() if carries[index]],
                     "rule": commands.rules.get(name),

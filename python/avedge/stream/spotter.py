@@ -44,8 +44,14 @@ class Spotter:
             return False
         if self._endpointer.embedded - match.first > self._longest - BLOCK_STEPS:
             return True
-        least_total = self._templates.rival_share * match.total
-        return all(each.total < least_total for each in self._rivals(match, self._search.under_way()))
+        templates = self._templates
+        patient = self._endpointer.embedded - match.end < templates.host_steps
+        hosts = templates.holding(int(templates.classes[match.template])) if patient else set()
+        return all(
+            each.total / match.total
+            < (templates.host_share if templates.classes[each.template] in hosts else templates.rival_share)
+            for each in self._rivals(match, self._search.under_way())
+        )
 
     def _rivals(self, match: Match, others: Iterable[Match]) -> list[Match]:
         """Those of other classes, with longer templates, that hold most of it."""

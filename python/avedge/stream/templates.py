@@ -36,6 +36,8 @@ class Templates:
     slack_steps: int = 12  # by which a match's edge may miss that of its utterance
     settling_steps: int = 2  # a match is whole once it has not improved for so long
     rival_share: float = 0.85  # of a match's total, from which a match of another class is waited for
+    host_share: float = 0.4  # likewise where that class holds this one, so that it may pause a little,
+    host_steps: int = 20  # for so long
     kept_pause_steps: int = 7
 
     @classmethod
@@ -68,6 +70,15 @@ class Templates:
 
     def holding(self, index: int) -> set[int]:
         """The other classes whose templates are longer than one of this class, and have a strong match of it."""
+        if index not in self._hosts:
+            self._hosts[index] = self._find_hosts(index)
+        return self._hosts[index]
+
+    @cached_property
+    def _hosts(self) -> dict[int, set[int]]:
+        return {}
+
+    def _find_hosts(self, index: int) -> set[int]:
         own, found = self.classes == index, set[int]()
         sought = self.rows[np.repeat(own, self.lengths)], self.lengths[own], self.step_costs, self.toll
         for rows, other in zip(self.each, self.classes.tolist(), strict=True):
@@ -105,7 +116,14 @@ TEMPLATES = Record(
     pauses_s=Array("float32", 1),
     step_costs=List(float),
     **dict.fromkeys(["toll", "least_norm", "sure_norm", "least_score", "inner_score", "strong_score"], float),
-    **{"slack_steps": int, "settling_steps": int, "rival_share": float, "kept_pause_steps": int},
+    **{
+        "slack_steps": int,
+        "settling_steps": int,
+        "rival_share": float,
+        "host_share": float,
+        "host_steps": int,
+        "kept_pause_steps": int,
+    },
 )
 
 
