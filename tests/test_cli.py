@@ -69,7 +69,7 @@ def test_run_uses_only_the_sources_named(cli, demo_model_file, demo_clips, sourc
     status, out, _ = cli("run", demo_model_file, *(part for source in sources for part in (source, recording)))
     events = [json.loads(line) for line in out.splitlines()]
     assert (status, len(events)) == (0, count)
-    assert list(events[0]) == ["command", "confidence", "start_s", "end_s", "decided_s", "streams"]
+    assert list(events[0]) == ["command", "confidence", "start_s", "end_s", "decided_s", "streams", "utterance"]
     assert events[0]["start_s"] < events[0]["end_s"] < events[0]["decided_s"] < events[0]["end_s"] + 0.5
     assert [stream["weight"] > 0 for stream in events[0]["streams"].values()] == [
         s in sources for s in ("--audio", "--video")

@@ -54,7 +54,7 @@ def guarded(clips):
 def test_a_priority_command_is_heard_anywhere_and_soon(model, words):
     (event,) = (each for each in recognise(model, *said(words)) if each.command != "robot")
     assert event.command == "stop"
-    assert event.decided_s - event.end_s < 0.6  # with the wait for "stop the music"
+    assert event.decided_s - event.end_s < 1  # with the wait for "stop the music"
 
 
 @pytest.mark.parametrize("phrase", PHRASES)

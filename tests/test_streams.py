@@ -143,10 +143,10 @@ print(*(name for name in sys.modules if name.startswith("avedge")))
 
 @pytest.mark.rig("espeak-ng")
 def test_classify_and_evaluate_say_what_the_daemon_would_do(tmp_path):
-    """Live, a priority "stop" fires before "stop the music" has ended."""
+    """Live, a priority "stop" is heard among other words."""
     phrases = {phrase: (phrase, None, 0) for phrase in ("stop", "stop the music", "come here")}
     model = avedge.train(teach(tmp_path / "clips", phrases, takes=3), voice="builtin", priority=["stop"])
-    for phrase, expected in (("come here", "come here"), ("stop the music", "stop")):
+    for phrase, expected in (("come here", "come here"), ("stop the music", "stop the music"), ("no no stop", "stop")):
         sound, _ = perform(4, [(1, phrase)])
         write_wav(path := tmp_path / "take.wav", sound)
         (trial,) = trials_of(model, [Take(Clip("take", path, None, phrase))], 0.5)

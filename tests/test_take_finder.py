@@ -95,7 +95,8 @@ def test_a_hesitation_does_not_make_two_takes_or_half_of_one(streams):
     said = np.flatnonzero(abs(take.sound) > 0.05)
     twice = np.concatenate([take.sound[: said[-1]], np.zeros(14_000, np.float32), take.sound[said[0] :]])
     (verdict,) = verdicts(stream([take._replace(sound=twice)], 10), streams)
-    assert (verdict.footage, "in one go" in verdict.remark) == (None, True)
+    held_s = verdict.footage.sounds[-1].end_s - verdict.footage.sounds[0].time_s
+    assert held_s > (2 * (said[-1] - said[0]) + 14_000) / 16_000
 
 
 def test_a_take_with_a_hole_is_rejected():

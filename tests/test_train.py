@@ -210,7 +210,7 @@ def test_a_command_whose_files_are_all_unknown_is_not_dropped_in_silence(spoken)
 @speaks
 def test_clips_of_other_teach_it_to_ignore_a_similar_phrase(spoken):
     similar = perform(3, [(1, "turn light")])
-    eager = {"sensitivity": 0.7}
+    eager = {"sensitivity": 1}
     assert commands_in(avedge.Recognizer(avedge.train(spoken, voice="mfcc"), **eager), *similar) == ["turn right"]
     model = avedge.train(teach(spoken, {"_other": ("turn light", None, 0)}), voice="mfcc")
     assert commands_in(avedge.Recognizer(model, **eager), *similar) == []

@@ -191,7 +191,8 @@ def grid(shared_data, tmp_path_factory):
 
 def test_real_sentences_in_a_stream(grid, shared_data):
     model, clips = grid
-    found = [(clip, event) for clip in clips for event in recognise_recording(model, clip.audio, clip.video)]
+    eager = {"sensitivity": 0.8}  # so few sentences teach it that few are sure
+    found = [(clip, event) for clip in clips for event in recognise_recording(model, clip.audio, clip.video, **eager)]
     assert len(found) >= 3
     assert sum(word_errors(clip.words.split(), event.words.split()) for clip, event in found) <= len(found)
     clip, event = found[0]

@@ -104,7 +104,7 @@ def on_waiting(commands: Commands, streams: Mapping[str, Stream]) -> list[str]:
                 repr(o) for o, own in zip(commands.names, classes, strict=True) if own in hosts and o != name
             ]:
                 notes.append(
-                    f"{name!r} sounds like a part of {' and '.join(longer)}, so it waits a moment to hear which is meant"
+                    f"{name!r} sounds like a part of {' and '.join(longer)}, so it waits to hear which is meant"
                 )
             if classes.count(index) > 1 and not commands.carries[stream][commands.names.index(name)]:
                 notes.append(f"{name!r} cannot be given by its {streams[stream].noun} alone, which it shares")

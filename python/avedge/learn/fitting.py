@@ -196,7 +196,11 @@ def _classifier(
     recipe, count, dtw = compared.recipe, int(classes.max()) + 1, compared.kernel.dtw
     references = replace(compared.references, classes=np.append(classes, IGNORED)[compared.references.classes])
     assert dtw
-    prefixes = likeness.prefixes(dtw, references.classes) if recipe.has_prefixes else ()
+    prefixes = (
+        likeness.prefixes(dtw, np.where(references.recorded, references.classes, IGNORED))
+        if recipe.has_prefixes
+        else ()
+    )
     class_names = [fillers.shown(names[classes.tolist().index(index)]) for index in range(count)]
     notes = advice.on_outliers(stream, [takes[index] for index in compared.outliers])
     if isinstance(recipe.calibration, Shares):

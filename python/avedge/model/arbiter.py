@@ -188,6 +188,10 @@ class Arbiter:
             return self._conclude(verdict.answer, [candidate], read_s, controls)
         if candidate.spotted:  # its utterance may still be a command
             candidate.scores = None
+            if self._rule(best := verdict.answer.best) == PRIORITY and self._adds_nothing(
+                candidate, [candidate], str(best)
+            ):
+                return []  # a slurred repetition
             return [self._decision(verdict.answer, [candidate], read_s)]
         return []
 

@@ -135,9 +135,8 @@ class Endpointer:
             self._pauses.append(self.known - self._lull)
         if quiet < self._pause or (quiet < self._close and not self._paused and self._sounds_on(speech)):
             self._paused, self.active_since_s = None, start_s
-            # A sound that holds it open may be the start of a word, which is marked a little later. And later marks
-            # may widen a gap that was bridged, which must not lose what came before it.
-            self._bridged = max(self._bridged, quiet + self._pause, self._closing + self._lull if given_end else 0)
+            # A sound that holds it open may be the start of a word, which is marked a little later.
+            self._bridged = max(self._bridged, quiet + self._pause)
             return found
         self.active_since_s = None
         if not self._paused and (proposal := propose(speech)):
@@ -194,11 +193,11 @@ class Endpointer:
         up to it."""
         if first - before.end < self._pause + BLOCK_STEPS:
             return True
-        if first - before.end >= self._bridged:
-            return False
-        if any(before.end <= step < first for step in self._pauses):
+        if first - before.end < self._bridged and any(before.end <= step < first for step in self._pauses):
             return True
-        return self._peak(before.resumed, before.end) > self._peak(first, end) / 10 ** (self.settings.farther_db / 10)
+        # Later marks may also widen a gap that was bridged, which must not lose what came before it.
+        least = self._peak(first, end) / 10 ** (self.settings.farther_db / 10)
+        return first - before.end < self._bridged + self._lull and self._peak(before.resumed, before.end) > least
 
     def _sounds_on(self, speech: Speech) -> bool:
         """Whether the pause holds a sound that the background does not explain."""
