@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
+import avedge
 from avedge.live.checkup import judge_sound
 from avedge.live.levels import level_db
 from avedge.media.clips import Clip
@@ -75,11 +76,11 @@ def test_a_bad_take_is_rejected_with_its_reason(fault, streams, words):
     assert words in verdict.remark
 
 
-def test_a_quiet_but_clean_take_is_kept_and_recognised(demo_model, tmp_path):
+def test_a_quiet_but_clean_take_is_kept_and_recognised(demo_clips, tmp_path):
     """As from an I2S microphone: speech near -65 dBFS, over noise at -90."""
     (verdict,) = verdicts(stream([lesson("stop", 1)], 9, gain=0.005, hiss=3e-5), ("voice",))
     assert max(level_db(sound.samples) for sound in verdict.footage.sounds) < -55
-    assert demo_model.classify(saved(verdict.footage, tmp_path)).command == "stop"
+    assert avedge.train(demo_clips, voice="builtin").classify(saved(verdict.footage, tmp_path)).command == "stop"
     assert not any(finding.fault for finding in judge_sound("it", verdict.footage.sounds))
 
 

@@ -22,13 +22,16 @@ CHECKS = [
     "cargo test --locked",
 ]
 PYTEST = ["pytest", "-n2", "--dist=loadfile"]
-# The oldest versions are tried without these. The first three install into environments of their own. The others are
-# slow, and call no library in a way that the remaining tests do not.
-_NEWEST_ONLY = (
-    *("test_arm", "test_deploy", "test_install", "test_accuracy", "test_docs", "test_paper_models", "test_phrases"),
-    *("test_rules", "test_rooms", "test_bench", "test_recognizer", "test_train", "test_streams", "test_take_finder"),
-    *("live/test_live_bench", "live/test_live_devices", "live/test_live_service"),
+# The oldest versions are tried on these files and tests, which between them call every library that avedge uses.
+_OLDEST_FILES = (
+    *("calibration", "cli", "decode", "encoders", "evaluate", "kernels", "model_file", "paper_methods", "pull"),
+    *("released", "sound", "stip", "typed", "word_parts", "weights", "fleet", "live_parts"),
 )
+_OLDEST_TESTS = (
+    *("graph_alone", "default_encoder_exports", "pipeline_converts", "word_model_gives", "three_daemons", "tls_and"),
+    *("needs_the_token", "host_and_origin", "retraining_keeps", "borrows_the_devices", "a_cluster_gives"),
+)
+_OLDEST = " or ".join([*(f"test_{name}.py" for name in _OLDEST_FILES), *_OLDEST_TESTS])
 
 
 def scripts(venv: Path) -> Path:
@@ -92,7 +95,7 @@ def main() -> None:
     commands = {
         "demo": [["avedge", "demo", *options.arguments]],
         "test": [*(check.split() for check in CHECKS), [*PYTEST, *options.arguments]],
-        "oldest": [[*PYTEST, *(f"--ignore=tests/{name}.py" for name in _NEWEST_ONLY), *options.arguments]],
+        "oldest": [[*PYTEST, "-k", _OLDEST, *options.arguments]],
     }[options.job]
     if failed := [" ".join(command) for command in commands if not succeeds(venv, *command)]:
         sys.exit("Failed: " + "; ".join(failed))

@@ -13,7 +13,7 @@ from rigs.takes import DEMO, take
 @pytest.fixture(scope="session")
 def model_path(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "demo.avedge"
-    avedge.train(DEMO / "clips", voice="mfcc").save(path)
+    avedge.train(DEMO / "clips", voice="builtin").save(path)
     return path
 
 

@@ -138,6 +138,7 @@ def raised_by_talk(classifier: Classifier, talk: list[Floats]) -> tuple[Classifi
 
     def raised(calibration: Calibration) -> tuple[Calibration, Doubles]:
         llrs = np.concatenate([calibration.llrs(each.measures, each.verified[None], np.ones(1)) for each in measured])
+        llrs = np.where(llrs == llrs.max(axis=1, keepdims=True), llrs, 0)  # only the best class can fire
         needed, (line, *others) = np.maximum(np.sort(llrs, axis=0)[-2], 0), calibration.lines
         line = replace(line, raises=tuple((line.raises + np.minimum(needed, _MOST_RAISE) / line.scale).tolist()))
         return replace(calibration, lines=(line, *others)), needed
