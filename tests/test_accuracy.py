@@ -13,7 +13,7 @@ pytestmark = pytest.mark.network  # for the default encoder
 
 @pytest.fixture(scope="module")
 def trained(shared_data):
-    return functools.cache(lambda name: avedge.train(shared_data / "lists" / f"{name}-train.csv"))
+    return functools.cache(lambda name, **rules: avedge.train(shared_data / "lists" / f"{name}-train.csv", **rules))
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,7 @@ def test_clips_by_new_people(shared_data, trained, train, test, least_hits, most
         ("voice-arabic", "room-machines-arabic.opus", None, "room-machines-arabic", 52, 1),
         ("voice-arabic", "room-tv-arabic.opus", None, "room-tv-arabic", 63, 1),
         ("voice-arabic", "talk-inside-arabic.opus", None, "talk-inside-arabic", 53, 3),
+        ("typed-phrases", "room-quiet-phrases.opus", None, "room-quiet-phrases", 83, 1),
         ("fused", "fused-p6.opus", "fused-p6.mp4", "stream-fused-6", 15, 1),
     ],
 )
@@ -49,3 +50,18 @@ def test_long_recordings(shared_data, trained, train, audio, video, truth, least
     assert result.hits().count >= least_hits
     assert len(result.false) <= most_false
     assert result.delay_ms <= 450  # on the recording's clock
+
+
+@pytest.mark.parametrize(
+    ("train", "rules", "name", "least_hits"),
+    [
+        ("talk-wake", {"wake": "options"}, "talk-wake-arabic", 101),
+        ("voice-arabic", {"priority": "stop"}, "talk-priority-arabic", 70),
+    ],
+)
+def test_what_is_heard_anywhere(shared_data, trained, train, rules, name, least_hits):
+    audio, truth = shared_data / "streams" / f"{name}.opus", shared_data / "lists" / f"{name}-truth.csv"
+    result = evaluate_recording(trained(train, **rules), audio, None, truth)
+    assert result.hits().count >= least_hits
+    assert len(result.false) <= 2
+    assert result.delay_ms <= 260

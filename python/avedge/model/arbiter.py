@@ -150,7 +150,8 @@ class Arbiter:
         if whole is None:
             self._candidates.append(whole := _Candidate(stream, segment, segment.start_s))
         whole.segment, whole.scores, whole.judged = segment, self._score(stream, segment), False
-        if whole.best_llr > threshold and not whole.gave:
+        # A wake phrase with a short command after it may pass for the wake phrase alone.
+        if whole.best_llr > threshold and not whole.gave and whole.best_class not in self._commands.anywhere[stream]:
             return [whole]
         if pieces := self._pieces(whole, threshold):
             whole.scores = None

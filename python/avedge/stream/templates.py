@@ -34,7 +34,7 @@ class Templates:
     inner_score: float = 0.35  # a match this good may be cut out of what surrounds it
     strong_score: float = 0.55  # a match this good is worth explaining, even if it cannot be a command
     slack_steps: int = 12  # by which a match's edge may miss that of its utterance
-    settling_steps: int = 2  # a match is whole once it has not improved for so long
+    settling_steps: int = 1  # a match is whole once it has not improved for so long
     rival_share: float = 0.85  # of a match's total, from which a match of another class is waited for
     host_share: float = 0.4  # likewise where that class holds this one, so that it may pause a little,
     host_steps: int = 20  # for so long
