@@ -24,7 +24,6 @@ def main() -> None:
     parser.add_argument("--head-batches", type=int, default=1_000, help="of 61 s and 4.3 MB each")
     parser.add_argument("--head-steps", type=int, default=5_000)
     parser.add_argument("--adapter-steps", type=int, default=1_500, help="in which whisper itself changes")
-    parser.add_argument("--contrast-steps", type=int, default=3_000, help="more of those, for telling words apart")
     options = parser.parse_args()
     curriculum_of(options)  # the stages that both need
     jobs = [

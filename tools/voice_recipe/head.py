@@ -16,7 +16,7 @@ from voice_recipe.adapter import AdaptedWhisper
 from voice_recipe.corpus import step_powers
 from voice_recipe.curriculum import Curriculum
 from voice_recipe.listener import Listener, listener
-from voice_recipe.losses import DTW_WEIGHT, Truth, encoder_losses, joined
+from voice_recipe.losses import Truth, encoder_losses, joined
 from voice_recipe.optimiser import descend
 from voice_recipe.scenes import Scene
 from voice_recipe.stages import Stages
@@ -62,7 +62,6 @@ class Schedule(NamedTuple):
     batches: int  # that whisper hears once, for the head alone to learn from many times
     head_steps: int
     adapter_steps: int  # then whisper learns too, on new batches, which takes eight times as long
-    contrast_steps: int  # and again, while telling words apart weighs more
 
 
 def train_head(curriculum: Curriculum, silence: Weights, schedule: Schedule, stages: Stages) -> Weights:
@@ -112,13 +111,6 @@ def train_head(curriculum: Curriculum, silence: Weights, schedule: Schedule, sta
 
     both, checkpoint = nn.ModuleList([adapted, head]), stages.folder / f"{name}-{schedule.adapter_steps}.pt"
     descend(both, lambda step: encoder_losses(*through_both(step)), schedule.adapter_steps, ADAPTER_RATE, checkpoint)
-    descend(
-        both,
-        lambda step: encoder_losses(*through_both(schedule.adapter_steps + step), 2.5 * DTW_WEIGHT),
-        schedule.contrast_steps,
-        ADAPTER_RATE,
-        checkpoint.with_stem(f"{checkpoint.stem}-{schedule.contrast_steps}"),
-    )
     with torch.no_grad():
         frames = torch.cat([frames[truth.speech] for frames, _, truth in map(through_both, range(20))])
     return adapted.changes() | head.weights(mean, deviation, evened_out(frames.numpy()))

@@ -30,7 +30,7 @@ def make_head(options: argparse.Namespace) -> None:
     (curriculum, taught), stages = curriculum_of(options), Stages(options.work)
     primers = [piece.sound for piece in taught.pieces if len(piece.speech) == 28][::100]
     silence = stages.kept("silence", lambda: silence_summary(whisper.download(), primers))
-    schedule = Schedule(options.head_batches, options.head_steps, options.adapter_steps, options.contrast_steps)
+    schedule = Schedule(options.head_batches, options.head_steps, options.adapter_steps)
     weights = silence | train_head(curriculum, silence, schedule, stages)
     content = safetensors.numpy.save({name: np.ascontiguousarray(each, np.float16) for name, each in weights.items()})
     write_atomically(options.package / "learn/encoders/whisper_head.safetensors", content)

@@ -49,9 +49,7 @@ def mark_loss(logits: torch.Tensor, speech: torch.Tensor, known: torch.Tensor) -
     return MARK_WEIGHT * functional.binary_cross_entropy_with_logits(logits[known], speech[known].float())
 
 
-def encoder_losses(
-    frames: torch.Tensor, logits: torch.Tensor, truth: Truth, dtw_weight: float = DTW_WEIGHT
-) -> list[torch.Tensor]:
+def encoder_losses(frames: torch.Tensor, logits: torch.Tensor, truth: Truth) -> list[torch.Tensor]:
     """The second is a squared distance, whose best answer shrinks with doubt: so a frame's length is its quality."""
     wanted = truth.wanted.float()
     taught = truth.speech & (wanted[:, :4] != 0).any(1) & truth.known
@@ -62,7 +60,7 @@ def encoder_losses(
         mark_loss(logits, truth.speech, truth.known),
         (frames - goals).square().sum(1) @ shares / taught.sum(),
         FRAME_CONTRAST_WEIGHT * _frame_contrast(directions[taught], wanted[taught], truth.scenes[taught]),
-        dtw_weight * _dtw_contrast(directions, truth.words),
+        DTW_WEIGHT * _dtw_contrast(directions, truth.words),
     ]
 
 

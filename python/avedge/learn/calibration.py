@@ -32,7 +32,6 @@ _UNLIKE_IGNORED = Line({"closeness": 1, "ignored": -1}, 0.0, _STEEP)
 # Commands are said more clearly than the words that the slopes are fitted on, so a score means more. This moves no
 # threshold; it sets how much the voice counts beside a gesture, and how far the sensitivity reaches.
 _SHARPNESS = 2.0
-_CONTRAST = 0.75  # so that a command must be seven times as likely as the next: a wrong one is worse than none
 _TRIED_TALK = 4  # for each class, the utterances that are nearest to it
 _MOST_RAISE = 3.0
 _REVERSED_TAKES = 8
@@ -62,14 +61,14 @@ class Fitted:
     def calibration(self, of_takes: Doubles | None = None) -> Calibration:
         of_takes = np.zeros((1, len(OF_THE_TAKES))) if of_takes is None else of_takes
         lines = self.other_words.given(of_takes), self.near_phrase.given(of_takes), _UNLIKE_IGNORED
-        return Calibration(self.ranking, lines, _CONTRAST)
+        return Calibration(self.ranking, lines)
 
     def anywhere(self, of_takes: Doubles, priority: NDArray[np.bool_]) -> Calibration:
         """Talk gives so many spans that priority gets no allowance in it. A wake phrase moves nothing, so a near
         phrase may pass for one."""
         talk = self.talk.given(of_takes, priority * Fusion.priority_allowance)
         near_phrase = self.near_phrase.given(of_takes, ~priority * -_STEEP)
-        return Calibration(self.ranking, (talk, near_phrase, _UNLIKE_IGNORED), _CONTRAST)
+        return Calibration(self.ranking, (talk, near_phrase, _UNLIKE_IGNORED))
 
 
 @cache

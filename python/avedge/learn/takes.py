@@ -28,7 +28,7 @@ _NO_STREAM = "it has no stream that the method uses"
 _UNSPEAKABLE = "is not heard as a phrase; check its spelling and its language"
 _COMPARED = 12
 _STRAY_SHARE = 0.75
-_LESSON_VERSION = 7  # changes whenever the same clip would be cut differently
+_LESSON_VERSION = 8  # changes whenever the same clip would be cut differently
 
 
 @dataclass(frozen=True)

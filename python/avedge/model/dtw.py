@@ -70,9 +70,7 @@ class DtwTerm:
 
         few = slice(self.backward_templates)
         steps = durations[0].astype(float)
-        usual = primitives.take(
-            np.sort(np.where(real, lengths, lengths.max())), real.sum() // 4
-        )  # half are slow copies
+        usual = primitives.take(np.sort(np.where(real, lengths, lengths.max())), real.sum() // 4)  # half may be slow
         shortness = np.log(np.maximum(usual.astype(float) / steps, 1))
         gains, lengths, durations, real = gains[few], lengths[few], durations[few], real[few]
         norms = np.sqrt(np.vecdot(embeddings, embeddings))

@@ -61,7 +61,7 @@ class Spotter:
             for other in others
             if other.first < middle < other.end
             and classes[other.template] != classes[match.template]
-            and lengths[other.template] > lengths[match.template]
+            and lengths[other.template] > self._templates.rival_length * lengths[match.template]
         ]
 
     def _give(self, match: Match) -> list[Segment]:

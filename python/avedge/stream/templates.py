@@ -36,6 +36,7 @@ class Templates:
     slack_steps: int = 12  # by which a match's edge may miss that of its utterance
     settling_steps: int = 1  # a match is whole once it has not improved for so long
     rival_share: float = 0.85  # of a match's total, from which a match of another class is waited for
+    rival_length: float = 1.2  # if its template is so much longer
     host_share: float = 0.4  # likewise where that class holds this one, so that it may pause a little,
     host_steps: int = 20  # for so long
     kept_pause_steps: int = 7
@@ -120,6 +121,7 @@ TEMPLATES = Record(
         "slack_steps": int,
         "settling_steps": int,
         "rival_share": float,
+        "rival_length": float,
         "host_share": float,
         "host_steps": int,
         "kept_pause_steps": int,

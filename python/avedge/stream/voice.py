@@ -31,6 +31,7 @@ from avedge.stream.utterance import Utterance, is_audible
 LONGEST_PAUSE_S = 1.6  # within a take
 _REPEATED = 0.55  # utterances of a take that are this alike are one phrase, said again
 _SLOW_PACE = 0.6
+_SYLLABLE_S = 0.55  # a shorter phrase is not drawn out, which would cost it hits in noise
 _BREAK_S = 0.25  # sound this far from where it was expected is not joined to what came before
 _DRIFT_S = 0.005  # below this, timestamps only differ by their rounding
 _RECIPE = Recipe({BAG: 128}, {BAG: 1, DTW: 4}, svm_c=10, calibration="", drops_outliers=True, has_prefixes=True)
@@ -216,8 +217,9 @@ class VoiceStream(Stream):
     def _altered(self, utterance: Utterance) -> Utterance:
         """Shows that a phrase is the same when it is drawn out, and through a telephone or an 8 kHz microphone."""
         samples, speech, *_ = utterance
-        pace = max(_SLOW_PACE, (speech.stop - speech.start) / (self.endpointing.longest_s * SAMPLE_RATE))
-        slow = at_pace(samples[speech], pace)
+        length_s = (speech.stop - speech.start) / SAMPLE_RATE
+        pace = max(_SLOW_PACE, length_s / self.endpointing.longest_s)
+        slow = at_pace(samples[speech], pace) if length_s > _SYLLABLE_S else samples[speech]
         sound = np.concatenate([samples[: speech.start], slow, samples[speech.stop :]])
         narrow = soxr.resample(soxr.resample(sound, SAMPLE_RATE, 8_000), 8_000, SAMPLE_RATE)
         return Utterance(narrow, slice(speech.start, speech.start + len(slow)))
