@@ -174,7 +174,10 @@ class Arbiter:
                 if pieces[-1].best_llr <= threshold:
                     break
             else:
-                return [each for each in pieces if each.best_class in self._commands.classes[stream]]
+                commands = [each for each in pieces if each.best_class in self._commands.classes[stream]]
+                ordinary = [each for each in commands if each.best_class not in self._commands.anywhere[stream]]
+                if len(ordinary) < 2 or min(each.best_llr for each in ordinary) > threshold + self._fusion.row_margin:
+                    return commands
         return []
 
     def _at_once(self, candidate: _Candidate, read_s: float, controls: Controls) -> list[Decision]:

@@ -37,6 +37,7 @@ class Fusion:
     objection_lead: float = 2.0  # if it prefers its own by this much
     least_lead: float = 1.5  # over the runner-up, for a stream to act alone
     priority_allowance: float = 1.0
+    row_margin: float = 2.5  # that commands in a row each need, as one may be some other word beside a command
     sensitivity_range: float = 6.0  # by which the threshold moves from strict to eager
     fair_quality: float = 0.3  # below this, a stream needs a higher LLR to act or to object by itself
     quality_slope: float = 4.0  # by this much times the logarithm of the shortfall

@@ -46,6 +46,7 @@ _FUSION = {
     "window_s": 1.6,
     "wait_s": 1.7,
     "long_wait_s": 3,
+    "row_margin": 2.5,
     "priority_wait_s": 0.5,
     "repeat_s": 0.64,
     "reply_s": 1.5,

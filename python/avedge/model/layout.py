@@ -54,7 +54,7 @@ _FUSION = Record(
     Fusion,
     **dict.fromkeys(["agreement", "clear", "objection_lead", "least_lead", "priority_allowance"], float),
     **dict.fromkeys(["sensitivity_range", "fair_quality", "quality_slope", "window_s", "wait_s", "long_wait_s"], float),
-    **dict.fromkeys(["priority_wait_s", "repeat_s", "reply_s"], float),
+    **dict.fromkeys(["row_margin", "priority_wait_s", "repeat_s", "reply_s"], float),
 )
 _JOINT = Optional(OneOf(lambda: {"paper": "avedge.model.paper.layout:JOINT"}))
 MODEL = Record(
