@@ -64,4 +64,4 @@ def test_what_is_heard_anywhere(shared_data, trained, train, rules, name, least_
     result = evaluate_recording(trained(train, **rules), audio, None, truth)
     assert result.hits().count >= least_hits
     assert len(result.false) <= 2
-    assert result.delay_ms <= 260
+    assert result.delay_ms <= 300

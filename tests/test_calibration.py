@@ -24,7 +24,7 @@ def classifier(demo_clips):
 def test_the_best_class_has_the_lowest_line_and_the_others_follow_by_their_rank():
     measures = Measures(np.array([[0.2, 0.9, 0.5]]), np.array([[0.4, 0.7, 0.6]]), np.array([0.1]))
     lines = Line({"score": 10, "consensus": 4, "noise": 2}, 8), Line({"closeness": 1, "ignored": -1}, 0.5, 20)
-    model, verified = Calibration({"score": 2}, lines[:1], 3), np.array([[0.5, 0, 0, 0, 0, 0]])
+    model, verified = Calibration({"score": 2}, lines[:1], 3), np.array([[0.5, 0, 0, 0, 0]])
     assert model.llrs(measures, verified, np.array([0.5]))[0] == pytest.approx([-0.2, 4, 1.6])
     assert replace(model, lines=lines).llrs(measures, verified, np.ones(1))[0] == pytest.approx([-2.2, 2, -0.4])
     assert replace(model, lines=(replace(lines[0], raises=(9, 1, 0)),)).llrs(measures, verified, np.ones(1))[

@@ -34,10 +34,10 @@ from voice_recipe.trials import IN_TALK, NEAR_PHRASE, OTHER_WORD, RANKING, TAUGH
 Flags = NDArray[np.bool_]
 
 # What passes of such trials. It sets the cost of a false event against that of a miss.
-OTHER_WORDS_ACCEPTED, NEAR_PHRASES_ACCEPTED, SPOTS_PER_HOUR = 0.032, 0.08, 1.5
+OTHER_WORDS_ACCEPTED, NEAR_PHRASES_ACCEPTED, SPOTS_PER_HOUR = 0.025, 0.08, 1.5
 TALK_UTTERANCES = 400
 FEATURES = (*MEASURES, *OF_THE_TAKES)
-AGAINST_OTHER_WORDS = ("score", "consensus", "noise", "log_steps", "taught", "fewness", "typed")
+AGAINST_OTHER_WORDS = ("score", "consensus", "noise", "taught", "fewness", "typed")
 AGAINST_NEAR_PHRASES = ("weakest_fit", "typical_fit", "shortness", "noise", "own_weakest", "typed")
 AGAINST_TALK = ("consensus", "noise", "length")
 

@@ -16,7 +16,6 @@ VERIFIED = (
     "weakest_fit",  # the negative logarithm of that part's distance,
     "typical_fit",  # and of the median frame's, beside which it stands out
     "shortness",  # the logarithm of how much shorter it is than the references, if it is
-    "log_steps",
 )
 _LEAST_DISTANCE = 0.05
 
@@ -82,7 +81,7 @@ class DtwTerm:
         weakest = np.minimum(self._weakest_parts(held[None], durations[:1])[0], best_backwards)
         typical = primitives.take(np.sort(held), durations[0] // 2).astype(float)
         fits = [-np.log(_LEAST_DISTANCE + np.maximum(1 - each, 0)) for each in (weakest, typical)]
-        return np.stack([forwards.astype(float).mean(), weakest, *fits, shortness, np.log(steps)])
+        return np.stack([forwards.astype(float).mean(), weakest, *fits, shortness])
 
     def _weakest_parts(self, similarities: Floats, lengths: Indices) -> Doubles:
         """For each row, the lowest mean over a part within its length."""
