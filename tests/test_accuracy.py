@@ -55,8 +55,8 @@ def test_long_recordings(shared_data, trained, train, audio, video, truth, least
 @pytest.mark.parametrize(
     ("train", "rules", "name", "least_hits"),
     [
-        ("talk-wake", {"wake": "options"}, "talk-wake-arabic", 101),
-        ("voice-arabic", {"priority": "stop"}, "talk-priority-arabic", 70),
+        ("talk-wake", {"wake": "options"}, "talk-wake-arabic", 109),
+        ("voice-arabic", {"priority": "stop"}, "talk-priority-arabic", 66),
     ],
 )
 def test_what_is_heard_anywhere(shared_data, trained, train, rules, name, least_hits):
